@@ -1,0 +1,303 @@
+#include "kernels/codec/frame.h"
+
+#include <algorithm>
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+enum Tag : uint8_t {
+  kDirectory = 1,
+  kTimeRange = 2,
+  kTimestamps = 3,
+  kAnchors = 4,
+  kBreaks = 5,
+  kBookmark = kFirstOptionalTag,
+};
+
+// Short channels are grouped up to this many values, to share a table and a set of states.
+constexpr uint32_t kLeastGroupValues = 4096;
+constexpr size_t kLengthAt = 5;
+constexpr size_t kHeaderLengthAt = 9;
+constexpr size_t kChecksumBytes = sizeof(uint32_t);
+// A group's channel count, length and checksum. Fixed, so that groups can be written in parallel.
+constexpr size_t kEntryBytes = 10;
+
+Status malformed(std::string_view what) {
+  return error(Code::kDamaged, "the frame's header has {}", what);
+}
+
+GroupShape time_group(uint32_t rows) {
+  return {.type = SampleType::kI64, .times = true, .rows = rows};
+}
+
+GroupShape channel_group(const FrameHeader& header, uint32_t first, uint32_t count) {
+  return {header.type, false, header.rows, header.channels, first, count};
+}
+
+Status parse_directory(ByteView directory, ByteView groups, FrameView& view) {
+  const FrameHeader& header = view.header;
+  ByteReader entries(directory);
+  ByteReader body(groups);
+  uint32_t channel = 0;
+  while (entries.more()) {
+    const auto count = entries.fixed<uint16_t>();
+    const bool times = header.timestamped && view.groups.empty();
+    if (times != (count == 0) || count > header.channels - channel) {
+      return malformed("groups that do not match its channels");
+    }
+    StoredGroup& group = view.groups.emplace_back();
+    group.shape = times ? time_group(header.rows) : channel_group(header, channel, count);
+    group.bytes = body.raw(entries.fixed<uint32_t>());
+    group.checksum = entries.fixed<uint32_t>();
+    channel += count;
+  }
+  if (!entries.ok() || !body.ok() || body.more() || channel != header.channels) {
+    return malformed("groups that do not add up to the frame");
+  }
+  return {};
+}
+
+Status parse_shape(ByteReader& reader, FrameHeader& header) {
+  const uint64_t type = reader.varint();
+  const uint64_t channels = reader.varint();
+  header.first = RowOffset(reader.varint());
+  const uint64_t rows = reader.varint();
+  if (!is_sample_type(type)) {
+    return error(Code::kUnsupported, "sample type {} is unknown to this version", type);
+  }
+  if (channels == 0 || channels > kMaxChannels || rows == 0 || rows > kMostFrameBytes ||
+      header.first.value > RowOffset::max().value - rows) {
+    return malformed("a shape out of range");
+  }
+  header.type = static_cast<SampleType>(type);
+  header.channels = static_cast<uint32_t>(channels);
+  header.rows = static_cast<uint32_t>(rows);
+  return {};
+}
+
+Status verify(const StoredGroup& group) {
+  if (crc32c(group.bytes) == group.checksum) return {};
+  if (group.shape.times) return error(Code::kDamaged, "the timestamps fail their checksum");
+  return error(Code::kDamaged, "the group at channel {} fails its checksum",
+               group.shape.first_channel);
+}
+
+}  // namespace
+
+uint32_t rows_per_frame(const Description& description) {
+  return kFrameBytes / (description.row_bytes() + (description.timestamped() ? 8 : 0));
+}
+
+FrameInput frame_input(const Description& description, Chain chain, RowOffset first,
+                       SpanList samples, SpanList times, Marks marks) {
+  FrameHeader header{.type = description.type,
+                     .channels = description.channel_count(),
+                     .first = first,
+                     .rows = static_cast<uint32_t>(samples.size() / description.row_bytes()),
+                     .timestamped = description.timestamped(),
+                     .marks = std::move(marks)};
+  if (description.clock.kind == Clock::Kind::kRate) {
+    header.times = time_range(description.clock.rate, header.marks.anchors, first, header.end());
+  }
+  for (const ByteView span : times.spans()) {
+    for (size_t at = 0; at < span.size(); at += sizeof(int64_t)) {
+      header.times.add(load<int64_t>(span.data() + at));
+    }
+  }
+  return {std::move(header), chain, std::move(samples), std::move(times)};
+}
+
+FrameInput frame_input(const Description& description, Chain chain, const RowBlock& block) {
+  return frame_input(description, chain, block.first, SpanList(block.samples),
+                     SpanList(bytes_of(block.times)), slice(block.marks, block.first, block.end()));
+}
+
+std::vector<GroupShape> plan_groups(const FrameHeader& header) {
+  std::vector<GroupShape> groups;
+  if (header.timestamped) groups.push_back(time_group(header.rows));
+  const uint32_t step = ceil_div(kLeastGroupValues, header.rows);
+  for (uint32_t channel = 0; channel < header.channels; channel += step) {
+    groups.push_back(channel_group(header, channel, std::min(step, header.channels - channel)));
+  }
+  return groups;
+}
+
+void write_marks(ByteWriter& writer, RowOffset first, const Marks& marks,
+                 const std::optional<Bookmark>& bookmark) {
+  if (!marks.anchors.empty()) {
+    writer.section(kAnchors, [&](ByteWriter& body) {
+      RowOffset previous;
+      for (const Anchor& anchor : marks.anchors) {
+        body.varint(anchor.offset - std::exchange(previous, anchor.offset));
+        body.fixed(anchor.time);
+      }
+    });
+  }
+  if (!marks.breaks.empty()) {
+    writer.section(kBreaks, [&](ByteWriter& body) {
+      RowOffset previous = first;
+      for (const RowOffset offset : marks.breaks) {
+        body.varint(offset - std::exchange(previous, offset));
+      }
+    });
+  }
+  if (bookmark) {
+    writer.section(kBookmark, [&](ByteWriter& body) {
+      body.varint(bookmark->end.value);
+      body.text(bookmark->value);
+    });
+  }
+}
+
+Status parse_mark_section(uint64_t tag, ByteView body, RowOffset first, RowOffset end, Marks& marks,
+                          std::optional<Bookmark>& bookmark) {
+  ByteReader reader(body);
+  const auto next = [&](RowOffset previous, bool is_first) {
+    const uint64_t step = reader.varint();
+    if (step >= end - previous || (step == 0 && !is_first)) reader.fail();
+    return previous + step;
+  };
+  if (tag == kAnchors) {
+    marks.anchors.clear();
+    for (RowOffset offset; reader.more();) {
+      offset = next(offset, marks.anchors.empty());
+      marks.anchors.push_back({offset, reader.fixed<int64_t>()});
+    }
+  } else if (tag == kBreaks) {
+    marks.breaks.clear();
+    for (RowOffset offset = first; reader.more();) {
+      offset = next(offset, marks.breaks.empty());
+      marks.breaks.push_back(offset);
+    }
+  } else if (tag == kBookmark) {
+    bookmark = Bookmark{RowOffset(reader.varint()), reader.text()};
+  } else if (tag < kFirstOptionalTag) {
+    return error(Code::kUnsupported, "section {} is unknown to this version; upgrade hartley", tag);
+  }
+  return reader.ok() ? Status() : malformed("marks outside its rows");
+}
+
+Bytes write_frame(const FrameInput& input,
+                  const std::function<CodedGroup(const GroupShape&)>& code) {
+  const FrameHeader& header = input.header;
+  const std::vector<GroupShape> groups = plan_groups(header);
+  Bytes frame;
+  frame.reserve(header.raw_bytes() + groups.size() * (kEntryBytes + 1) + 1024);
+  ByteWriter writer(frame);
+  writer.raw(kFrameMarker);
+  writer.fixed(kFrameVersion);
+  frame.resize(kFramePrefixBytes);
+  writer.varint(static_cast<uint8_t>(header.type));
+  writer.varint(header.channels);
+  writer.varint(header.first.value);
+  writer.varint(header.rows);
+  if (!header.times.empty()) {
+    writer.section(kTimeRange, [&](ByteWriter& body) {
+      body.fixed(header.times.least);
+      body.fixed(header.times.greatest);
+    });
+  }
+  if (header.timestamped) writer.section(kTimestamps, [](ByteWriter&) {});
+  write_marks(writer, header.first, header.marks, header.bookmark);
+  writer.varint(kDirectory);
+  writer.varint(groups.size() * kEntryBytes);
+  size_t entry = frame.size();
+  const size_t header_bytes = entry + groups.size() * kEntryBytes + kChecksumBytes;
+  frame.resize(header_bytes);
+
+  for (const GroupShape& shape : groups) {
+    const size_t start = frame.size();
+    write_group(shape, input.chain.rans ? code(shape) : CodedGroup{}, input.rows_of(shape), frame);
+    store(static_cast<uint16_t>(shape.times ? 0 : shape.channels), &frame[entry]);
+    store(static_cast<uint32_t>(frame.size() - start), &frame[entry + 2]);
+    store(crc32c(ByteView(frame).subspan(start)), &frame[entry + 6]);
+    entry += kEntryBytes;
+  }
+  store(static_cast<uint32_t>(frame.size()), &frame[kLengthAt]);
+  store(static_cast<uint32_t>(header_bytes), &frame[kHeaderLengthAt]);
+  store(crc32c(ByteView(frame).first(entry)), &frame[entry]);
+  return frame;
+}
+
+Result<size_t> frame_length(ByteView prefix) {
+  if (prefix.size() < kFramePrefixBytes) return error(Code::kDamaged, "the frame is cut short");
+  if (!std::ranges::equal(prefix.first(kFrameMarker.size()), kFrameMarker)) {
+    return error(Code::kDamaged, "the frame's marker is missing");
+  }
+  const size_t length = load<uint32_t>(&prefix[kLengthAt]);
+  const size_t header_bytes = load<uint32_t>(&prefix[kHeaderLengthAt]);
+  if (header_bytes < kFramePrefixBytes + kChecksumBytes || header_bytes > length ||
+      length > kMostFrameBytes) {
+    return malformed("a length out of range");
+  }
+  return length;
+}
+
+Result<FrameView> parse_frame(ByteView frame) {
+  HARTLEY_ASSIGN(const size_t length, frame_length(frame));
+  if (frame.size() != length) {
+    return error(Code::kDamaged, "the frame has {} bytes where its header says {}", frame.size(),
+                 length);
+  }
+  const size_t checked = load<uint32_t>(&frame[kHeaderLengthAt]) - kChecksumBytes;
+  if (crc32c(frame.first(checked)) != load<uint32_t>(&frame[checked])) {
+    return error(Code::kDamaged, "the frame's header fails its checksum");
+  }
+  if (const uint8_t version = frame[kFrameMarker.size()]; version != kFrameVersion) {
+    return error(Code::kUnsupported, "frame version {} is unknown to this version; upgrade hartley",
+                 version);
+  }
+
+  FrameView view;
+  FrameHeader& header = view.header;
+  ByteReader reader(frame.subspan(kFramePrefixBytes, checked - kFramePrefixBytes));
+  HARTLEY_TRY(parse_shape(reader, header));
+  ByteView directory;
+  while (reader.more()) {
+    const uint64_t tag = reader.varint();
+    const ByteView body = reader.sized();
+    if (tag == kDirectory) {
+      directory = body;
+    } else if (tag == kTimestamps) {
+      header.timestamped = true;
+    } else if (tag == kTimeRange) {
+      if (body.size() != 16) return malformed("a wrong time range");
+      header.times = {load<int64_t>(body.data()), load<int64_t>(body.data() + 8)};
+    } else {
+      HARTLEY_TRY(
+          parse_mark_section(tag, body, header.first, header.end(), header.marks, header.bookmark));
+    }
+  }
+  if (!reader.ok()) return malformed("a section that is cut short");
+  if (header.raw_bytes() > kMostFrameBytes) {
+    return error(Code::kLimit, "the frame claims {} of rows; the limit is {}",
+                 format_size(header.raw_bytes()), format_size(kMostFrameBytes));
+  }
+  HARTLEY_TRY(parse_directory(directory, frame.subspan(checked + kChecksumBytes), view));
+  return view;
+}
+
+Result<CodedGroup> StoredGroup::open() const {
+  HARTLEY_TRY(verify(*this));
+  return parse_group(shape, bytes);
+}
+
+Status FrameView::verify_checksums() const {
+  for (const StoredGroup& group : groups) HARTLEY_TRY(verify(group));
+  return {};
+}
+
+RowBlock FrameView::empty_block() const {
+  return {header.first, header.rows, Bytes(header.sample_bytes()),
+          std::vector<int64_t>(header.timestamped ? header.rows : 0), header.marks};
+}
+
+uint8_t* rows_of(RowBlock& block, const GroupShape& shape) {
+  return shape.times ? reinterpret_cast<uint8_t*>(block.times.data()) : block.samples.data();
+}
+
+Status undecodable_tile() { return error(Code::kDamaged, "a tile does not decode"); }
+
+}  // namespace hartley

@@ -1,0 +1,15 @@
+// Encoding and decoding frames on the calling thread.
+#pragma once
+
+#include "kernels/codec/frame.h"
+#include "kernels/core/scratch.h"
+
+namespace hartley {
+
+Bytes encode_frame(const FrameInput& input, Scratch& scratch);
+
+// With `channels`, groups that hold none of them are skipped and their samples left as zeros.
+Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
+                              std::span<const uint32_t> channels = {});
+
+}  // namespace hartley

@@ -1,0 +1,96 @@
+#include "kernels/gpu/workspace.h"
+
+#include <chrono>
+
+#include "kernels/core/sample.h"
+
+namespace hartley::gpu {
+namespace {
+
+constexpr size_t kAlignment = 128;
+constexpr size_t kLeastGrowth = size_t{16} << 20;
+// A sleeping thread takes about this long to wake, so shorter batches are polled.
+constexpr std::chrono::microseconds kPollFor{250};
+
+}  // namespace
+
+void check(cudaError_t result, const char* action) {
+  if (result == cudaSuccess) return;
+  throw Fault(std::string("cannot ") + action + ": " + cudaGetErrorString(result));
+}
+
+Arena::Arena(Kind kind, size_t bytes) : kind_(kind) { grow(bytes); }
+
+void Arena::grow(size_t bytes) {
+  void* memory = nullptr;
+  if (kind_ == Kind::kDevice) {
+    check(cudaMalloc(&memory, bytes), "allocate GPU memory");
+  } else {
+    check(cudaMallocHost(&memory, bytes), "allocate pinned memory");
+  }
+  chunks_.push_back({{memory, kind_ == Kind::kDevice ? cudaFree : cudaFreeHost}, bytes});
+  used_ = 0;
+}
+
+void* Arena::take(size_t bytes) {
+  bytes = round_up(bytes, kAlignment);
+  if (used_ + bytes > chunks_.back().size) grow(std::max(bytes, kLeastGrowth));
+  used_ += bytes;
+  return static_cast<uint8_t*>(chunks_.back().memory.get()) + used_ - bytes;
+}
+
+void Arena::reset() {
+  while (chunks_.size() > 1) chunks_.pop_back();
+  used_ = 0;
+}
+
+Workspace::Workspace(size_t device_bytes, size_t pinned_bytes)
+    : stream_(nullptr, cudaStreamDestroy),
+      done_(nullptr, cudaEventDestroy),
+      device_(Arena::Kind::kDevice, device_bytes),
+      pinned_(Arena::Kind::kPinned, pinned_bytes) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a CUDA stream");
+  stream_.reset(stream);
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync | cudaEventDisableTiming),
+        "create a CUDA event");
+  done_.reset(event);
+}
+
+void Workspace::copy(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copy over the bus");
+}
+
+void Workspace::clear(void* memory, size_t bytes) {
+  if (bytes > 0) check(cudaMemsetAsync(memory, 0, bytes, stream()), "clear GPU memory");
+}
+
+const void* Workspace::constant_bytes(const void* table, size_t bytes) {
+  if (const auto known = constants_.find(table); known != constants_.end()) {
+    return known->second.second;
+  }
+  Arena arena(Arena::Kind::kDevice, round_up(bytes, kAlignment));
+  void* memory = arena.take(bytes);
+  copy(memory, table, bytes);
+  constants_.try_emplace(table, std::move(arena), memory);
+  return memory;
+}
+
+void Workspace::wait() {
+  const auto give_up = std::chrono::steady_clock::now() + kPollFor;
+  do {
+    const cudaError_t state = cudaStreamQuery(stream());
+    if (state != cudaErrorNotReady) return check(state, "run a batch");
+  } while (std::chrono::steady_clock::now() < give_up);
+  check(cudaEventRecord(done_.get(), stream()), "run a batch");
+  check(cudaEventSynchronize(done_.get()), "run a batch");
+}
+
+void Workspace::reset() {
+  device_.reset();
+  pinned_.reset();
+}
+
+}  // namespace hartley::gpu

@@ -1,0 +1,129 @@
+// A CUDA stream, and the memory that one batch on it uses.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstring>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "kernels/core/span_list.h"
+
+namespace hartley::gpu {
+
+// Any CUDA call can fail and most failures spoil the context, so the whole batch is abandoned at
+// once. The GPU lane turns this into a Status; it goes no further.
+class Fault : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Throws "cannot <action>: <cause>" on failure.
+void check(cudaError_t result, const char* action);
+
+// Hands out device or pinned memory by moving a pointer. What does not fit is allocated apart.
+class Arena {
+ public:
+  enum class Kind : uint8_t { kDevice, kPinned };
+
+  Arena(Kind kind, size_t bytes);
+  void* take(size_t bytes);
+  // Takes everything back, and frees what was allocated apart.
+  void reset();
+
+ private:
+  struct Chunk {
+    std::unique_ptr<void, cudaError_t (*)(void*)> memory;
+    size_t size;
+  };
+  void grow(size_t bytes);
+
+  Kind kind_;
+  std::vector<Chunk> chunks_;
+  size_t used_ = 0;  // Of the last chunk.
+};
+
+// Memory from it lasts until reset(). Copies and kernels are queued on its stream.
+class Workspace {
+ public:
+  Workspace(size_t device_bytes, size_t pinned_bytes);
+
+  cudaStream_t stream() const { return stream_.get(); }
+
+  template <typename T>
+  T* device(size_t count) {
+    return static_cast<T*>(device_.take(count * sizeof(T)));
+  }
+  template <typename T>
+  T* zeroed(size_t count) {
+    T* memory = device<T>(count);
+    clear(memory, count * sizeof(T));
+    return memory;
+  }
+  // Host memory that kernels can read and write too.
+  template <typename T>
+  T* pinned(size_t count) {
+    return static_cast<T*>(pinned_.take(count * sizeof(T)));
+  }
+
+  template <typename T>
+  const T* upload(const std::vector<T>& values) {
+    T* staged = pinned<T>(values.size());
+    std::copy(values.begin(), values.end(), staged);
+    T* memory = device<T>(values.size());
+    copy(memory, staged, values.size() * sizeof(T));
+    return memory;
+  }
+  // The values are there after wait().
+  template <typename T>
+  const T* download(const T* values, size_t count) {
+    T* memory = pinned<T>(count);
+    copy(memory, values, count * sizeof(T));
+    return memory;
+  }
+  // A device copy of a table that never changes or moves. It is made once and outlasts reset().
+  template <typename T>
+  const T* constant(std::span<const T> table) {
+    return static_cast<const T*>(constant_bytes(table.data(), table.size_bytes()));
+  }
+
+  void copy(void* to, const void* from, size_t bytes);
+  void clear(void* memory, size_t bytes);
+  void wait();
+  void reset();
+
+ private:
+  const void* constant_bytes(const void* table, size_t bytes);
+
+  std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)> stream_;
+  std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)> done_;
+  Arena device_;
+  Arena pinned_;
+  std::map<const void*, std::pair<Arena, const void*>> constants_;
+};
+
+// Brings lists of host spans to the device, each as one run. Long spans go by DMA. Short ones
+// would waste the bus, so those inside `mapped` are read by one kernel.
+class Gather {
+ public:
+  Gather(Workspace& workspace, ByteView mapped) : workspace_(workspace), mapped_(mapped) {}
+
+  // Where the bytes will be once launch() has been called, aligned to `width`.
+  const uint8_t* add(const SpanList& list, uint32_t width);
+  void launch();
+
+  struct Piece {
+    const uint8_t* from;
+    uint8_t* to;
+    size_t bytes;
+  };
+
+ private:
+  Workspace& workspace_;
+  ByteView mapped_;
+  std::vector<Piece> short_;
+};
+
+}  // namespace hartley::gpu
