@@ -1,0 +1,62 @@
+// What the benchmarks share. Each times Hartley beside a baseline, checks the output of both, and
+// prints one line.
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "hartley/types.h"
+
+namespace hartley::bench {
+
+struct Signal {
+  std::string name;
+  Description description;
+  Bytes samples;
+
+  // The signal, repeated to this many rows.
+  Bytes repeated(uint64_t rows) const;
+};
+
+struct Setup {
+  std::vector<Signal> signals;
+  std::string daemon;  // The path of the hartley binary.
+  bool has_gpu = false;
+  double seconds = 3;  // How long each load runs.
+};
+
+// Files named name.<type>x<channels>.raw, or simulated signals if `folder` is empty.
+std::vector<Signal> load_signals(const std::string& folder);
+
+// Ends the run: a figure without verified output means nothing.
+void require(bool holds, const std::string& what);
+void require(const Status& status);
+template <typename T>
+T value_of(Result<T> result) {
+  require(result.status());
+  return *std::move(result);
+}
+
+double seconds_of(const std::function<void()>& work);
+double median(std::vector<double> values);
+double geometric_mean(const std::vector<double>& values);
+double plain_entropy(ByteView bytes);
+
+void heading(const std::string& text);
+// "  what   figure   baseline   verdict".
+void report(const std::string& what, const std::string& figure, const std::string& baseline = "",
+            const std::string& verdict = "");
+std::string verdict(bool met, const std::string& target);
+std::string gigabytes_per_second(double bytes_per_second);
+
+void bench_histogram(const Setup& setup);
+void bench_window(const Setup& setup);
+void bench_lanes(const Setup& setup);
+void bench_codec(const Setup& setup);
+void bench_ingest(const Setup& setup);
+void bench_ack(const Setup& setup);
+void bench_memory(const Setup& setup);
+
+}  // namespace hartley::bench

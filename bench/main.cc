@@ -1,0 +1,66 @@
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "engine/engine.h"
+#include "harness.h"
+#include "kernels/core/error.h"
+
+namespace hartley::bench {
+namespace {
+
+struct Benchmark {
+  std::string name;
+  bool needs_gpu;
+  void (*run)(const Setup&);
+};
+
+int run(int argc, char** argv) {
+  const Benchmark benchmarks[] = {
+      {"histogram", true, bench_histogram},
+      {"window", true, bench_window},
+      {"lanes", true, bench_lanes},
+      {"codec", false, bench_codec},
+  };
+  Setup setup;
+  std::string folder;
+  std::vector<std::string> only;
+  std::vector<std::string> names;
+  for (const Benchmark& benchmark : benchmarks) names.push_back(benchmark.name);
+  CLI::App app("Times Hartley beside its baselines, and verifies the output.");
+  app.add_option("folder", folder, "Signals named name.<type>x<channels>.raw; simulated if absent")
+      ->check(CLI::ExistingDirectory);
+  app.add_option("--only", only, "Benchmarks to run")->delimiter(',')->check(CLI::IsMember(names));
+  app.add_option("--seconds", setup.seconds, "How long each load on the daemon runs");
+  CLI11_PARSE(app, argc, argv);
+
+  tune_allocator();
+  setup.signals = load_signals(folder);
+  setup.daemon = std::filesystem::read_symlink("/proc/self/exe").replace_filename("hartley");
+  {
+    const auto engine = value_of(Engine::start({.pool_bytes = size_t{16} << 20}));
+    setup.has_gpu = engine->gpu_state() == GpuState::kReady;
+    fmt::print("{} cores; GPU: {}; {} {} signals\n", available_cores(), engine->gpu_note(),
+               setup.signals.size(), folder.empty() ? "simulated" : "recorded");
+  }
+  for (const Benchmark& benchmark : benchmarks) {
+    if (!only.empty() && std::ranges::find(only, benchmark.name) == only.end()) continue;
+    if (benchmark.needs_gpu && !setup.has_gpu) {
+      heading(benchmark.name + ": skipped, no GPU");
+    } else {
+      benchmark.run(setup);
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace hartley::bench
+
+int main(int argc, char** argv) {
+  try {
+    return hartley::bench::run(argc, argv);
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "hartley_bench: %s\n", failure.what());
+    return 1;
+  }
+}

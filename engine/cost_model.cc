@@ -1,0 +1,147 @@
+#include "engine/cost_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <random>
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+constexpr uint32_t kFewestSamples = 256;
+constexpr uint32_t kMostSamples = 1U << 20;
+constexpr int kTimings = 3;
+// Once the GPU is this much faster, larger sizes would change no choice.
+constexpr double kDecisive = 8;
+constexpr std::array kTypes = {SampleType::kU8, SampleType::kI16, SampleType::kF32,
+                               SampleType::kF64};
+
+// A drifting level with noise on it, as most sensors give.
+void fill_with_signal(SampleType type, uint8_t* out) {
+  std::minstd_rand random(1);
+  with_type(type, [&]<typename T>(T) {
+    int64_t level = 0;
+    for (size_t i = 0; i < kMostSamples; ++i) {
+      const auto bits = static_cast<int64_t>(random());
+      level += (bits >> 16 & 31) - (bits >> 24 & 31);
+      store(static_cast<T>(level + (bits & 63)), out + i * sizeof(T));
+    }
+  });
+}
+
+Job probe(const std::shared_ptr<const Measure>& measure, SampleType type, uint32_t samples,
+          const uint8_t* memory) {
+  const Description description{.type = type, .channels = {{}}};
+  Job job{.layout = Layout::of(description),
+          .rows = {RowOffset(), samples, SpanList({memory, size_t{samples} * width_of(type)})}};
+  if (measure) {
+    job.runs.push_back({measure, {.window = samples, .hop = samples, .windows = 1, .channels = 1}});
+  } else {
+    job.frame = frame_input(description, Codec().chain, RowOffset(), job.rows.samples, {}, {});
+  }
+  return job;
+}
+
+// The least of a few runs, since the first loads code and any may be interrupted.
+Result<double> time_on(Lane& lane, Job& job) {
+  Job* const batch[] = {&job};
+  double least = std::numeric_limits<double>::infinity();
+  for (int i = 0; i < kTimings; ++i) {
+    const Instant start = Instant::clock::now();
+    HARTLEY_TRY(lane.run(batch));
+    least = std::min(least, static_cast<double>(Duration(Instant::clock::now() - start).count()));
+  }
+  return least;
+}
+
+}  // namespace
+
+double CostModel::Curve::at(double samples) const {
+  double size = kFewestSamples;
+  if (samples <= size) return times[0];
+  for (size_t k = 1; k < times.size(); ++k, size *= 4) {
+    if (samples > 4 * size) continue;
+    return times[k - 1] + (times[k] - times[k - 1]) * (samples - size) / (3 * size);
+  }
+  return times[0] + std::max(times.back() - times[0], 0.0) * samples / size;
+}
+
+Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> pinned) {
+  HARTLEY_CHECK(pinned.size() >= kMostSamples * sizeof(double));
+  CostModel model;
+  model.works_.push_back({"encode"});
+  for (const std::string& text : measure_variants()) {
+    HARTLEY_ASSIGN(const MeasureSpec spec, parse_measure(text, {}));
+    model.works_.push_back({text, spec.measure});
+  }
+  model.gpu_trip_ = std::numeric_limits<double>::infinity();
+  for (size_t w = 0; w < kTypes.size(); ++w) {
+    fill_with_signal(kTypes[w], pinned.data());
+    for (Work& work : model.works_) {
+      Curves& curves = work.by_width[w];
+      for (uint32_t samples = kFewestSamples; samples <= kMostSamples; samples *= 4) {
+        Job job = probe(work.measure, kTypes[w], samples, pinned.data());
+        HARTLEY_ASSIGN(const double on_cpu, time_on(cpu, job));
+        HARTLEY_ASSIGN(const double on_gpu, time_on(gpu, job));
+        curves.cpu.times.push_back(on_cpu);
+        curves.gpu.times.push_back(on_gpu);
+        model.gpu_trip_ = std::min(model.gpu_trip_, on_gpu);
+        if (on_cpu > kDecisive * on_gpu) break;
+      }
+    }
+  }
+  return model;
+}
+
+const CostModel::Curves& CostModel::curves(const Measure* measure, uint32_t width) const {
+  const auto work = std::ranges::find_if(works_, [&](const Work& w) {
+    if (measure == nullptr || !w.measure) return measure == w.measure.get();
+    return w.measure->variant() == measure->variant() && w.measure->name() == measure->name();
+  });
+  HARTLEY_CHECK(work != works_.end());
+  return work->by_width[std::countr_zero(width)];
+}
+
+Cost CostModel::cost(const Job& job) const {
+  Cost cost;
+  const auto add = [&](const Curves& of, uint64_t cpu_samples, uint64_t gpu_samples) {
+    cost.cpu += of.cpu.at(static_cast<double>(cpu_samples));
+    cost.gpu += of.gpu.at(static_cast<double>(gpu_samples)) - gpu_trip_;
+  };
+  // Decoding costs about what encoding does.
+  if (job.decode) add(curves(nullptr, 2), job.decoded_bytes / 2, job.decoded_bytes / 2);
+  if (job.frame) {
+    const uint32_t width = width_of(job.layout->type);
+    const uint64_t samples = job.frame->header.raw_bytes() / width;
+    add(curves(nullptr, width), samples, samples);
+  }
+  for (const WindowRun& run : job.runs) {
+    const Windows windows = run.windows();
+    const uint64_t gpu_visits = std::max(uint64_t{windows.length} * windows.count, windows.rows());
+    add(curves(run.measure.get(), width_of(job.layout->type)),
+        run.measure->cpu_visits(windows) * job.layout->channels, gpu_visits * job.layout->channels);
+  }
+  return cost;
+}
+
+std::vector<CostModel::Crossover> CostModel::crossovers() const {
+  std::vector<Crossover> all;
+  for (const Work& work : works_) {
+    for (size_t w = 0; w < work.by_width.size(); ++w) {
+      const Curves& of = work.by_width[w];
+      uint64_t samples = kFewestSamples;
+      while (samples <= kMaxWindow &&
+             of.cpu.at(static_cast<double>(samples)) <= of.gpu.at(static_cast<double>(samples))) {
+        samples += samples / 16;
+      }
+      all.push_back({work.spec, 1U << w,
+                     samples > kMaxWindow ? std::numeric_limits<double>::infinity()
+                                          : static_cast<double>(samples)});
+    }
+  }
+  return all;
+}
+
+}  // namespace hartley

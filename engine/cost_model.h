@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+
+#include "engine/lane.h"
+
+namespace hartley {
+
+// Expected times, in ns.
+struct Cost {
+  double cpu = 0;
+  double gpu = 0;  // What the job adds to a batch, without the trip that any batch costs.
+};
+
+// What work costs on each device of this machine, from timings taken at start.
+class CostModel {
+ public:
+  // Times the encoder and every variant of every measure, at each sample width and a ladder of
+  // sizes. It overwrites `pinned`, which holds at least 8 MiB.
+  static Result<CostModel> calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> pinned);
+
+  Cost cost(const Job& job) const;
+  double gpu_trip() const { return gpu_trip_; }
+  bool pays_alone(Cost cost) const { return cost.cpu > gpu_trip_ + cost.gpu; }
+
+  // The fewest samples from which a lone job is faster on the GPU.
+  struct Crossover {
+    std::string work;  // A measure's SPEC, or "encode".
+    uint32_t width;
+    double samples;
+  };
+  std::vector<Crossover> crossovers() const;
+
+ private:
+  // Times at 256 * 4^k samples. Between them it is linear, and beyond them proportional.
+  struct Curve {
+    std::vector<double> times;
+
+    double at(double samples) const;
+  };
+  struct Curves {
+    Curve cpu;
+    Curve gpu;
+  };
+  struct Work {
+    std::string spec;
+    std::shared_ptr<const Measure> measure;  // Null for the encoder.
+    std::array<Curves, 4> by_width;
+  };
+
+  const Curves& curves(const Measure* measure, uint32_t width) const;
+
+  std::vector<Work> works_;
+  double gpu_trip_ = 0;
+};
+
+}  // namespace hartley

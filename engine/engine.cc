@@ -1,0 +1,195 @@
+#include "engine/engine.h"
+
+#include <malloc.h>
+#include <sched.h>
+
+#include <algorithm>
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+constexpr unsigned kMostDefaultLanes = 16;
+constexpr size_t kMostBatchJobs = 4096;
+// A CPU lane takes small jobs together up to this size, to visit the queue less often.
+constexpr size_t kCpuBatchBytes = size_t{32} << 10;
+// The GPU counts overlapping windows afresh. Past this many samples a job would hold it for
+// seconds, where the CPU slides one window along.
+constexpr uint64_t kMostGpuVisits = uint64_t{1} << 33;
+
+bool overlaps_too_much(const Job& job) {
+  return std::ranges::any_of(job.runs, [](const WindowRun& run) {
+    return run.results.hop < run.results.window &&
+           run.count() * run.results.window > kMostGpuVisits;
+  });
+}
+
+}  // namespace
+
+Result<DeviceChoice> parse_device_choice(std::string_view text) {
+  constexpr std::array<std::string_view, 3> kNames = {"auto", "cpu", "gpu"};
+  const auto* found = std::ranges::find(kNames, text);
+  if (found == kNames.end()) return unknown_name("device", text, kNames);
+  return static_cast<DeviceChoice>(found - kNames.begin());
+}
+
+unsigned available_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void tune_allocator() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_ARENA_MAX, 8);
+}
+
+Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
+  if (options.cpu_lanes == 0) options.cpu_lanes = std::min(available_cores(), kMostDefaultLanes);
+  std::unique_ptr<Engine> engine(new Engine(std::move(options)));
+  HARTLEY_ASSIGN(engine->pool_, Pool::create(engine->options_.pool_bytes));
+  for (unsigned i = 0; i < engine->options_.cpu_lanes; ++i) {
+    engine->workers_.emplace_back(Device::kCpu).lane = make_cpu_lane();
+  }
+  if (engine->options_.device == DeviceChoice::kCpu) {
+    engine->gpu_note_ = "the device is set to cpu";
+  } else if (const Status started = engine->start_gpu(); !started.ok()) {
+    if (engine->options_.device == DeviceChoice::kGpu) {
+      return error(Code::kUnsupported, "the GPU cannot be used: {}; choose the device auto or cpu",
+                   started.message());
+    }
+    while (engine->workers_.back().device == Device::kGpu) engine->workers_.pop_back();
+    engine->gpu_.reset();
+    engine->gpu_note_ = started.message();
+  }
+  for (Worker& worker : engine->workers_) {
+    worker.thread = std::thread([self = engine.get(), &worker] { self->work(worker); });
+    pthread_setname_np(worker.thread.native_handle(),
+                       worker.device == Device::kGpu ? "gpu-lane" : "cpu-lane");
+  }
+  return engine;
+}
+
+Status Engine::start_gpu() {
+  HARTLEY_ASSIGN(gpu_, options_.open_gpu(pool_->memory()));
+  for (unsigned i = 0; i < options_.gpu_lanes; ++i) {
+    HARTLEY_ASSIGN(workers_.emplace_back(Device::kGpu).lane, gpu_->make_lane(options_.batch_bytes));
+  }
+  if (options_.device == DeviceChoice::kAuto) {
+    HARTLEY_ASSIGN(model_, CostModel::calibrate(*workers_.front().lane, *workers_.back().lane,
+                                                pool_->memory()));
+  }
+  gpu_note_ = gpu_->name();
+  gpu_state_ = GpuState::kReady;
+  return {};
+}
+
+Engine::~Engine() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  for_gpu_.ready.notify_all();
+  for_cpu_.ready.notify_all();
+  for (Worker& worker : workers_) {
+    if (worker.thread.joinable()) worker.thread.join();
+  }
+}
+
+std::vector<CostModel::Crossover> Engine::crossovers() const {
+  return model_ ? model_->crossovers() : std::vector<CostModel::Crossover>();
+}
+
+Device Engine::choose(const Job& job, Cost& cost) const {
+  if (gpu_state_ != GpuState::kReady) return Device::kCpu;
+  if (!model_) return overlaps_too_much(job) ? Device::kCpu : Device::kGpu;
+  cost = model_->cost(job);
+  return model_->pays_alone(cost) ? Device::kGpu : Device::kCpu;
+}
+
+bool Engine::small_jobs_pay() const {
+  if (!model_ || gpu_state_ != GpuState::kReady || for_cpu_.jobs.size() < 2) return false;
+  return model_->pays_alone(for_cpu_.total);
+}
+
+void Engine::submit(JobPtr job) {
+  job->submitted = Instant::clock::now();
+  Cost cost;
+  const Device device = choose(*job, cost);
+  // In a batch, small jobs share the launches that make up most of their own cost on the GPU.
+  if (model_ && device == Device::kCpu && cost.gpu < 4 * model_->gpu_trip())
+    cost.gpu = cost.cpu / 8;
+  std::unique_lock lock(mutex_);
+  Queue& queue = device == Device::kGpu ? for_gpu_ : for_cpu_;
+  queue.jobs.push_back({std::move(job), cost});
+  queue.total = {queue.total.cpu + cost.cpu, queue.total.gpu + cost.gpu};
+  const bool call_gpu = device == Device::kCpu && small_jobs_pay();
+  lock.unlock();
+  queue.ready.notify_one();
+  if (call_gpu) for_gpu_.ready.notify_one();
+}
+
+void Engine::run(Job& job) {
+  Cost cost;
+  Job* const batch[] = {&job};
+  if (options_.on_batch) job.submitted = Instant::clock::now();
+  if (choose(job, cost) == Device::kGpu && run_on(workers_.back(), batch)) return;
+  run_on(workers_.front(), batch);
+}
+
+bool Engine::run_on(Worker& worker, std::span<Job* const> batch) {
+  if (worker.device == Device::kGpu && gpu_state_ != GpuState::kReady) return false;
+  const std::lock_guard turn(worker.turn);
+  const Instant started = options_.on_batch ? Instant::clock::now() : Instant();
+  if (const Status status = worker.lane->run(batch); !status.ok()) {
+    const bool is_first = gpu_state_.exchange(GpuState::kFailed) == GpuState::kReady;
+    if (is_first && options_.on_gpu_failure) options_.on_gpu_failure(status);
+    return false;
+  }
+  if (options_.on_batch) options_.on_batch({worker.device, batch, started, Instant::clock::now()});
+  return true;
+}
+
+std::vector<JobPtr> Engine::take(Queue& queue, size_t most_bytes) {
+  std::vector<JobPtr> jobs;
+  for (size_t bytes = 0; !queue.jobs.empty() && jobs.size() < kMostBatchJobs;) {
+    Queued& next = queue.jobs.front();
+    bytes += std::max(next.job->input_bytes(), next.job->output_bytes());
+    if (bytes > most_bytes && !jobs.empty()) break;
+    queue.total = {queue.total.cpu - next.cost.cpu, queue.total.gpu - next.cost.gpu};
+    jobs.push_back(std::move(next.job));
+    queue.jobs.pop_front();
+  }
+  if (queue.jobs.empty()) {
+    queue.total = {};
+  } else {
+    queue.ready.notify_one();
+  }
+  return jobs;
+}
+
+void Engine::work(Worker& worker) {
+  const bool on_gpu = worker.device == Device::kGpu;
+  Queue& own = on_gpu ? for_gpu_ : for_cpu_;
+  std::vector<Job*> batch;
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const auto has_work = [&] { return !own.jobs.empty() || (on_gpu && small_jobs_pay()); };
+    own.ready.wait(lock, [&] { return has_work() || stopping_; });
+    if (!has_work()) return;
+    const std::vector<JobPtr> jobs =
+        take(own.jobs.empty() ? for_cpu_ : own, on_gpu ? options_.batch_bytes : kCpuBatchBytes);
+    lock.unlock();
+
+    batch.clear();
+    for (const JobPtr& job : jobs) batch.push_back(job.get());
+    if (!run_on(worker, batch)) {
+      Worker stand_in{.device = Device::kCpu, .lane = make_cpu_lane()};
+      run_on(stand_in, batch);
+    }
+    for (const JobPtr& job : jobs) std::exchange(job->on_done, nullptr)();
+  }
+}
+
+}  // namespace hartley

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "engine/cost_model.h"
+
+namespace hartley {
+
+enum class DeviceChoice : uint8_t { kAuto, kCpu, kGpu };
+Result<DeviceChoice> parse_device_choice(std::string_view text);
+
+enum class GpuState : uint8_t { kAbsent, kReady, kFailed };
+
+struct BatchReport {
+  Device device;
+  std::span<Job* const> jobs;
+  Instant started;
+  Instant finished;
+};
+
+struct EngineOptions {
+  DeviceChoice device = DeviceChoice::kAuto;
+  size_t pool_bytes = size_t{512} << 20;
+  size_t batch_bytes = size_t{8} << 20;
+  unsigned cpu_lanes = 0;  // 0 is one for each core, up to 16.
+  unsigned gpu_lanes = 4;
+
+  // Both are called on a lane's thread.
+  std::function<void(const BatchReport&)> on_batch;
+  std::function<void(const Status&)> on_gpu_failure;
+  // Tests replace it, to schedule onto a GPU that is not there.
+  std::function<Result<std::unique_ptr<Gpu>>(std::span<uint8_t>)> open_gpu = Gpu::open;
+};
+
+// The cores that this process may run on.
+unsigned available_cores();
+
+// For a program's main(). Frames and messages of about 1 MiB come and go all the time, and by
+// default glibc would map and fault in each one afresh.
+void tune_allocator();
+
+// The pool, the lanes, and the choice of which lane runs what. Thread-safe.
+//
+// A job goes to the GPU if it pays for a trip alone, and else to the CPU. When small jobs queue up
+// until together they pay, a GPU lane takes them as one batch. If the GPU fails, its work is redone
+// on the CPU and it is not used again.
+class Engine {
+ public:
+  static Result<std::unique_ptr<Engine>> start(EngineOptions options);
+  // Finishes the jobs that were submitted.
+  ~Engine();
+
+  Pool& pool() { return *pool_; }
+  GpuState gpu_state() const { return gpu_state_; }
+  // The GPU's name, or why none is in use.
+  const std::string& gpu_note() const { return gpu_note_; }
+  // Empty unless the device is chosen by cost.
+  std::vector<CostModel::Crossover> crossovers() const;
+  size_t lanes() const { return workers_.size(); }
+
+  // Calls the job's on_done when it has run.
+  void submit(JobPtr job);
+  // Runs the job on this thread, which saves two thread switches when the caller would only wait.
+  void run(Job& job);
+
+ private:
+  struct Worker {
+    Device device;
+    std::mutex turn;  // Held while the lane runs.
+    std::unique_ptr<Lane> lane;
+    std::thread thread;
+  };
+  struct Queued {
+    JobPtr job;
+    Cost cost;
+  };
+  struct Queue {
+    std::deque<Queued> jobs;
+    Cost total;
+    std::condition_variable ready;
+  };
+
+  explicit Engine(EngineOptions options) : options_(std::move(options)) {}
+  Status start_gpu();
+  Device choose(const Job& job, Cost& cost) const;
+  bool run_on(Worker& worker, std::span<Job* const> batch);
+  void work(Worker& worker);
+  // These need mutex_.
+  bool small_jobs_pay() const;
+  std::vector<JobPtr> take(Queue& queue, size_t most_bytes);
+
+  EngineOptions options_;
+  std::unique_ptr<Pool> pool_;
+  std::unique_ptr<Gpu> gpu_;
+  std::string gpu_note_;
+  std::atomic<GpuState> gpu_state_ = GpuState::kAbsent;
+  std::optional<CostModel> model_;
+  std::deque<Worker> workers_;  // The CPU's, then the GPU's.
+
+  std::mutex mutex_;
+  // Guarded by mutex_.
+  Queue for_cpu_;
+  Queue for_gpu_;
+  bool stopping_ = false;
+};
+
+}  // namespace hartley

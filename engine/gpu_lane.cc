@@ -1,0 +1,159 @@
+// A GPU lane copies a batch in, runs its kernels and brings the output back, on its own CUDA
+// stream. With several lanes, one's copies overlap another's kernels.
+#include "engine/lane.h"
+#include "kernels/codec/frame_gpu.h"
+#include "kernels/core/error.h"
+#include "kernels/measures/measure_gpu.h"
+
+namespace hartley {
+namespace {
+
+// Results up to this many are written straight to the host, which saves a copy's latency.
+constexpr size_t kMostDirectResults = 4096;
+
+// A batch's results: all the values, then all the reasons.
+struct Results {
+  size_t count = 0;
+  const double* values = nullptr;
+
+  size_t doubles() const { return count + ceil_div(count, sizeof(double)); }
+};
+
+class GpuLane final : public Lane {
+ public:
+  GpuLane(ByteView mapped, size_t batch_bytes)
+      : mapped_(mapped), workspace_(8 * batch_bytes + (size_t{48} << 20), 2 * batch_bytes) {}
+
+  Status run(std::span<Job* const> batch) override {
+    std::vector<Job*> computing;
+    std::vector<Job*> decoding;
+    for (Job* job : batch) (job->decode ? decoding : computing).push_back(job);
+    try {
+      if (!computing.empty()) compute(computing);
+      if (!decoding.empty()) decode(decoding);
+      workspace_.reset();
+      return {};
+    } catch (const gpu::Fault& fault) {
+      // Copies that are still queued read rows that the caller may soon release.
+      cudaStreamSynchronize(workspace_.stream());
+      return {Code::kIo, fault.what()};
+    }
+  }
+
+ private:
+  void compute(std::span<Job* const> jobs) {
+    gpu::Gather gather(workspace_, mapped_);
+    std::vector<const uint8_t*> rows;
+    std::vector<gpu::DeviceFrame> frames;
+    for (const Job* job : jobs) {
+      rows.push_back(gather.add(job->rows.samples, width_of(job->layout->type)));
+      if (!job->frame) continue;
+      frames.push_back({&*job->frame, rows.back() + job->byte_of(job->frame->header.first),
+                        gather.add(job->frame->times, sizeof(int64_t))});
+    }
+    gather.launch();
+    const Results results = measure(jobs, rows);
+    gpu::FrameEncoder encoder(frames, workspace_);
+    workspace_.wait();
+
+    const double* value = results.values;
+    const auto* reason = reinterpret_cast<const Reason*>(results.values + results.count);
+    for (Job* job : jobs) {
+      if (job->frame) job->encoded = encoder.take(*job->frame);
+      for (WindowRun& run : job->runs) {
+        run.results.values.assign(value, value + run.count());
+        run.results.reasons.assign(reason, reason + run.count());
+        value += run.count();
+        reason += run.count();
+      }
+    }
+  }
+
+  Results measure(std::span<Job* const> jobs, std::span<const uint8_t* const> rows) {
+    Results results;
+    std::vector<Scale> all_scales;
+    for (const Job* job : jobs) {
+      results.count += job->result_count();
+      all_scales.insert(all_scales.end(), job->layout->scales.begin(), job->layout->scales.end());
+    }
+    if (results.count == 0) return results;
+    const bool direct = results.count <= kMostDirectResults;
+    double* const values = direct ? workspace_.pinned<double>(results.doubles())
+                                  : workspace_.zeroed<double>(results.doubles());
+    auto* const reasons = reinterpret_cast<Reason*>(values + results.count);
+    const Scale* scales = workspace_.upload(all_scales);
+
+    std::vector<gpu::WindowTask> tasks;
+    size_t next = 0;
+    for (size_t j = 0; j < jobs.size(); ++j) {
+      const Layout& layout = *jobs[j]->layout;
+      for (const WindowRun& run : jobs[j]->runs) {
+        tasks.push_back({run.measure.get(), rows[j] + jobs[j]->byte_of(run.results.first),
+                         layout.type, layout.channels, layout.scales.empty() ? nullptr : scales,
+                         run.windows(), values + next, reasons + next});
+        next += run.count();
+      }
+      scales += layout.scales.size();
+    }
+    gpu::launch_measures(tasks, workspace_);
+    results.values = direct ? values : workspace_.download(values, results.doubles());
+    return results;
+  }
+
+  void decode(std::span<Job* const> jobs) {
+    std::vector<ByteView> frames;
+    for (const Job* job : jobs) frames.emplace_back(job->encoded);
+    std::vector<Result<RowBlock>> blocks = gpu::decode_frames(frames, workspace_);
+    for (size_t j = 0; j < jobs.size(); ++j) {
+      jobs[j]->status = blocks[j].status();
+      if (blocks[j].ok()) jobs[j]->decoded = *std::move(blocks[j]);
+    }
+  }
+
+  ByteView mapped_;
+  gpu::Workspace workspace_;
+};
+
+class CudaGpu final : public Gpu {
+ public:
+  explicit CudaGpu(std::span<uint8_t> pool) : pool_(pool) {
+    cudaDeviceProp properties{};
+    gpu::check(cudaGetDeviceProperties(&properties, 0), "use a GPU");
+    name_ = properties.name;
+    // The pool is ours and only registered, so it outlives a context that has failed.
+    gpu::check(cudaHostRegister(pool.data(), pool.size(), cudaHostRegisterMapped),
+               "pin the pool (is the memlock limit below memory.pool?)");
+    if (properties.canUseHostPointerForRegisteredMem != 0) mapped_ = pool;
+  }
+  ~CudaGpu() override { cudaHostUnregister(pool_.data()); }
+
+  std::string name() const override { return name_; }
+
+  Result<std::unique_ptr<Lane>> make_lane(size_t batch_bytes) override {
+    try {
+      return {std::make_unique<GpuLane>(mapped_, batch_bytes)};
+    } catch (const gpu::Fault& fault) {
+      return Status(Code::kIo, fault.what());
+    }
+  }
+
+ private:
+  std::span<uint8_t> pool_;
+  ByteView mapped_;
+  std::string name_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> pool) {
+  if (int driver = 0; cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+    return error(Code::kUnsupported, "no NVIDIA driver is installed");
+  }
+  try {
+    return {std::make_unique<CudaGpu>(pool)};
+  } catch (const gpu::Fault& fault) {
+    return Status(Code::kUnsupported, fault.what());
+  }
+}
+
+}  // namespace hartley

@@ -1,0 +1,41 @@
+#include "engine/job.h"
+
+#include <algorithm>
+
+namespace hartley {
+
+std::string_view name_of(Device device) { return device == Device::kGpu ? "gpu" : "cpu"; }
+
+std::shared_ptr<const Layout> Layout::of(const Description& description) {
+  Layout layout{description.type, description.channel_count()};
+  if (std::ranges::any_of(description.channels,
+                          [](const Channel& c) { return c.gain != 1 || c.zero != 0; })) {
+    for (const Channel& c : description.channels) layout.scales.push_back({c.gain, c.zero});
+  }
+  return std::make_shared<const Layout>(std::move(layout));
+}
+
+JobPtr Job::decoding(Bytes frame, size_t decoded_bytes) {
+  auto job = std::make_shared<Job>();
+  job->encoded = std::move(frame);
+  job->decode = true;
+  job->decoded_bytes = decoded_bytes;
+  return job;
+}
+
+size_t Job::input_bytes() const {
+  return decode ? encoded.size() : rows.samples.size() + (frame ? frame->times.size() : 0);
+}
+
+size_t Job::result_count() const {
+  size_t count = 0;
+  for (const WindowRun& run : runs) count += run.count();
+  return count;
+}
+
+size_t Job::output_bytes() const {
+  constexpr size_t kResultBytes = sizeof(double) + sizeof(Reason) + sizeof(int64_t);
+  return decoded_bytes + (frame ? frame->header.raw_bytes() : 0) + result_count() * kResultBytes;
+}
+
+}  // namespace hartley

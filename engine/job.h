@@ -1,0 +1,70 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "engine/ring.h"
+#include "kernels/codec/frame.h"
+#include "kernels/measures/measure.h"
+
+namespace hartley {
+
+enum class Device : uint8_t { kCpu, kGpu };
+std::string_view name_of(Device device);
+
+using Instant = std::chrono::steady_clock::time_point;
+
+// How a stream's rows are laid out and calibrated.
+struct Layout {
+  SampleType type = SampleType::kU8;
+  uint32_t channels = 1;
+  std::vector<Scale> scales;  // Empty if no channel is calibrated.
+
+  static std::shared_ptr<const Layout> of(const Description& description);
+  uint32_t row_bytes() const { return channels * width_of(type); }
+};
+
+// One measure's windows in a job. The lane fills in the values and reasons.
+struct WindowRun {
+  std::shared_ptr<const Measure> measure;
+  ResultBlock results;
+
+  Windows windows() const {
+    return {static_cast<uint32_t>(results.window), results.hop, results.windows};
+  }
+  size_t count() const { return size_t{results.windows} * results.channels; }
+};
+
+// One stream's part of a batch: some rows, and the frame and windows to compute from them; or else
+// a frame to decode. Either device can run it, again if need be.
+struct Job {
+  std::shared_ptr<const void> owner;  // Keeps `rows` in place.
+  std::shared_ptr<const Layout> layout;
+  RowSpans rows;
+  std::optional<FrameInput> frame;  // Its rows are among `rows`.
+  std::vector<WindowRun> runs;
+  Bytes encoded;  // The output of `frame`; with `decode` set, the input.
+
+  bool decode = false;
+  size_t decoded_bytes = 0;
+  RowBlock decoded;
+
+  Status status;
+  Instant submitted;
+  std::function<void()> on_done;  // Called on a lane's thread. It must not block.
+
+  static std::shared_ptr<Job> decoding(Bytes frame, size_t decoded_bytes);
+
+  // Where a row lies in rows.samples.
+  size_t byte_of(RowOffset row) const { return (row - rows.first) * layout->row_bytes(); }
+  size_t input_bytes() const;
+  size_t result_count() const;
+  // An upper bound, to within the frame's header.
+  size_t output_bytes() const;
+};
+
+using JobPtr = std::shared_ptr<Job>;
+
+}  // namespace hartley

@@ -1,0 +1,115 @@
+#include "engine/offline.h"
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+
+JobQueue::~JobQueue() {
+  for (const auto& [job, done] : jobs_) done.wait();
+}
+
+void JobQueue::submit_held() {
+  if (!held_) return;
+  const auto done = std::make_shared<std::promise<void>>();
+  held_->on_done = [done] { done->set_value(); };
+  bytes_ += held_->output_bytes();
+  jobs_.emplace_back(held_, done->get_future());
+  engine_.submit(std::exchange(held_, nullptr));
+}
+
+void JobQueue::add(JobPtr job) {
+  submit_held();
+  held_ = std::move(job);
+  if (!jobs_.empty()) submit_held();
+}
+
+JobPtr JobQueue::take() {
+  if (held_) {
+    engine_.run(*held_);
+    return std::exchange(held_, nullptr);
+  }
+  jobs_.front().second.wait();
+  JobPtr job = std::move(jobs_.front().first);
+  jobs_.pop_front();
+  bytes_ -= job->output_bytes();
+  return job;
+}
+
+size_t Processor::pool_bytes(const Description& description,
+                             std::span<const MeasureSpec> measures) {
+  uint64_t window = 1;
+  for (const MeasureSpec& spec : measures) window = std::max<uint64_t>(window, spec.window);
+  return Pipeline::floor_bytes(description, window) / 3 * 4 + (size_t{64} << 20);
+}
+
+Processor::Processor(Engine& engine, const Description& description, RowOffset first,
+                     std::optional<Chain> chain, Sink sink)
+    : pipeline_(engine.pool(), description, first, first),
+      queue_(engine),
+      makes_frames_(chain.has_value()),
+      sink_(std::move(sink)) {
+  pipeline_.set_chain(chain);
+}
+
+Status Processor::set_measures(std::span<const MeasureSpec> measures) {
+  std::vector<MeasureCursor> cursors;
+  const RowOffset first = pipeline_.ring().end();
+  for (const MeasureSpec& spec : measures) {
+    cursors.push_back({static_cast<uint32_t>(cursors.size()), spec, first, first});
+  }
+  return pipeline_.set_measures(std::move(cursors));
+}
+
+Status Processor::add(const RowBlock& block) {
+  Ring& ring = pipeline_.ring();
+  if (block.first != ring.end()) {
+    return error(Code::kGap, "rows {} to {} are missing", ring.end(), block.first);
+  }
+  const RowSpans rows = RowSpans::of(block);
+  ring.add_marks(block.marks);
+  while (ring.end() < block.end()) {
+    const RowOffset room = ring.reserve(block.end());
+    const bool stuck = room == ring.end();
+    if (!stuck) {
+      ring.write(rows.slice(ring.end(), room));
+      ring.extend_to(room);
+    }
+    HARTLEY_TRY(cut_jobs(stuck || !makes_frames_));
+    if (stuck && !queue_.empty()) {
+      HARTLEY_TRY(take_one());
+    } else if (stuck) {
+      pipeline_.release(RowOffset::max());
+      HARTLEY_CHECK(ring.reserve(block.end()) > ring.end());
+    }
+  }
+  return {};
+}
+
+Status Processor::cut_jobs(bool lone_windows) {
+  while (JobPtr job = pipeline_.cut(lone_windows)) {
+    queue_.add(std::move(job));
+    while (queue_.full()) HARTLEY_TRY(take_one());
+  }
+  return {};
+}
+
+Status Processor::take_one() {
+  const JobPtr job = queue_.take();
+  pipeline_.finish(*job);
+  pipeline_.release(RowOffset::max());
+  if (job->frame) HARTLEY_TRY(sink_.frame(job->encoded));
+  return job->runs.empty() ? Status() : sink_.results(job->runs);
+}
+
+Status Processor::catch_up() {
+  HARTLEY_TRY(cut_jobs(true));
+  while (!queue_.empty()) HARTLEY_TRY(take_one());
+  return {};
+}
+
+Status Processor::finish() {
+  pipeline_.flush();
+  return catch_up();
+}
+
+}  // namespace hartley

@@ -1,0 +1,203 @@
+#include "engine/pipeline.h"
+
+#include <algorithm>
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+// A measure's share of one job. Long work runs in slices of these sizes, or of one window.
+constexpr uint64_t kSliceVisits = uint64_t{32} << 20;
+constexpr uint64_t kSliceResults = uint64_t{1} << 17;
+constexpr uint64_t kSliceBytes = uint64_t{2} << 20;
+
+uint64_t windows_before(const MeasureCursor& cursor, RowOffset end) {
+  const RowOffset first_end = cursor.next + cursor.spec.window;
+  return end < first_end ? 0 : (end - first_end) / cursor.spec.hop + 1;
+}
+
+uint32_t windows_in_slice(const MeasureSpec& spec, const Layout& layout, uint64_t available) {
+  Windows windows{
+      spec.window, spec.hop,
+      static_cast<uint32_t>(std::min({available, kSliceResults / layout.channels,
+                                      kSliceBytes / layout.row_bytes() / spec.hop + 1}))};
+  // Sliding a long window costs several passes over it before it moves at all.
+  const uint64_t most_visits = std::max(kSliceVisits / layout.channels, uint64_t{16} * spec.window);
+  while (spec.measure->cpu_visits(windows) > most_visits) windows.count /= 2;
+  return windows.count;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(Pool& pool, Description description, RowOffset first, RowOffset framed)
+    : description_(std::move(description)),
+      layout_(Layout::of(description_)),
+      ring_(std::make_shared<Ring>(pool, description_, first)),
+      framed_(framed) {}
+
+size_t Pipeline::floor_bytes(const Description& description, uint64_t window) {
+  // The rows may start anywhere in a block, and times are reserved a block ahead.
+  const auto column = [&](size_t row_bytes) {
+    return round_up(window * row_bytes, Pool::kBlockBytes) + Pool::kBlockBytes;
+  };
+  return column(description.row_bytes()) +
+         (description.timestamped() ? column(sizeof(int64_t)) + Pool::kBlockBytes : 0);
+}
+
+Status Pipeline::set_measures(std::vector<MeasureCursor> measures) {
+  uint64_t longest = 1;
+  for (MeasureCursor& cursor : measures) {
+    const auto kept = std::ranges::find(measures_, cursor.id, &MeasureCursor::id);
+    if (kept != measures_.end()) cursor = *kept;
+    longest = std::max<uint64_t>(longest, cursor.spec.window);
+  }
+  HARTLEY_TRY(ring_->account().set_floor(floor_bytes(description_, longest) / Pool::kBlockBytes));
+  measures_ = std::move(measures);
+  longest_window_ = longest;
+  return {};
+}
+
+void Pipeline::set_chain(std::optional<Chain> chain) {
+  if (chain != chain_) flush();
+  chain_ = chain;
+}
+
+RowOffset Pipeline::flush() {
+  const RowOffset end = ring_->end();
+  if (chain_ && end > (flushes_.empty() ? framed_ : flushes_.back().first)) {
+    flushes_.emplace_back(end, *chain_);
+  }
+  return end;
+}
+
+RowOffset Pipeline::frame_end() const {
+  const RowOffset full = framed_ + rows_per_frame(description_);
+  if (!flushes_.empty()) return std::min(full, flushes_.front().first);
+  return chain_ && ring_->end() >= full ? full : framed_;
+}
+
+// Moves the cursor past breaks that leave no room for a window, and returns where the unbroken rows
+// from there end.
+RowOffset Pipeline::stretch_end(MeasureCursor& cursor) const {
+  const std::vector<RowOffset>& breaks = ring_->marks().breaks;
+  for (auto at = std::ranges::lower_bound(breaks, cursor.seen);
+       at != breaks.end() && *at < ring_->end(); ++at) {
+    if (*at >= cursor.next + cursor.spec.window) return *at;
+    cursor.next = *at;
+    cursor.seen = *at + 1;
+  }
+  return ring_->end();
+}
+
+bool Pipeline::windows_due() const {
+  return std::ranges::any_of(measures_, [&](MeasureCursor cursor) {
+    const RowOffset end = stretch_end(cursor);
+    return windows_before(cursor, end) > 0;
+  });
+}
+
+RowOffset Pipeline::measured() const {
+  RowOffset first_missing = ring_->end() + 1;
+  for (MeasureCursor cursor : measures_) {
+    stretch_end(cursor);
+    first_missing = std::min(first_missing, cursor.next + cursor.spec.window);
+  }
+  for (const Out& out : out_) {
+    if (!out.results_waiting) continue;
+    for (const WindowRun& run : out.job->runs) {
+      first_missing = std::min(first_missing, run.results.first + run.results.window);
+    }
+  }
+  return RowOffset(first_missing.value - 1);
+}
+
+// All measures advance to one row, so that they share a job's rows and results come in order.
+RowOffset Pipeline::horizon(RowOffset target) {
+  for (MeasureCursor& cursor : measures_) {
+    target = std::min(target, stretch_end(cursor));
+    const uint64_t available = windows_before(cursor, target);
+    if (available == 0) continue;
+    const uint32_t count = windows_in_slice(cursor.spec, *layout_, available);
+    if (count < available)
+      target = cursor.next + (count - 1) * cursor.spec.hop + cursor.spec.window;
+  }
+  return target;
+}
+
+void Pipeline::cut_windows(RowOffset horizon, Job& job) {
+  for (MeasureCursor& cursor : measures_) {
+    const auto count = static_cast<uint32_t>(windows_before(cursor, horizon));
+    if (count == 0) continue;
+    ResultBlock block{cursor.id,       cursor.next, cursor.spec.window,
+                      cursor.spec.hop, count,       layout_->channels};
+    if (description_.clock.kind != Clock::Kind::kNone) {
+      block.times.resize(count);
+      for (uint32_t k = 0; k < count; ++k) block.times[k] = ring_->time_of(block.start_of(k));
+    }
+    cursor.pass(block);
+    job.runs.push_back({cursor.spec.measure, std::move(block)});
+  }
+}
+
+JobPtr Pipeline::cut(bool lone_windows) {
+  const RowOffset frame_stop = frame_end();
+  const bool with_frame = frame_stop > framed_;
+  if (!with_frame && !(lone_windows && windows_due())) return nullptr;
+
+  auto job = std::make_shared<Job>(Job{.owner = ring_, .layout = layout_});
+  const RowOffset reach = horizon(with_frame ? frame_stop : ring_->end());
+  // A frame does not wait for a measure that is behind it, nor for a very long window.
+  const bool light = longest_window_ * layout_->channels <= kSliceVisits / 8;
+  if (!with_frame || (light && reach > framed_)) cut_windows(reach, *job);
+
+  RowOffset first = with_frame ? framed_ : RowOffset::max();
+  RowOffset end = with_frame ? frame_stop : RowOffset();
+  for (const WindowRun& run : job->runs) {
+    first = std::min(first, run.results.first);
+    end = std::max(end, run.results.end());
+  }
+  job->rows = ring_->view(first, end);
+  if (with_frame) {
+    RowSpans rows = job->rows.slice(framed_, frame_stop);
+    job->frame = frame_input(description_,
+                             flushes_.empty() ? chain_.value_or(Chain()) : flushes_.front().second,
+                             framed_, std::move(rows.samples), std::move(rows.times),
+                             slice(ring_->marks(), framed_, frame_stop));
+    framed_ = frame_stop;
+    if (!flushes_.empty() && flushes_.front().first == framed_) flushes_.pop_front();
+  }
+  out_.push_back({job, false, with_frame, !job->runs.empty()});
+  return job;
+}
+
+Pipeline::Output Pipeline::finish(const Job& job) {
+  Output output;
+  bool frames_held = false;
+  bool results_held = false;
+  for (Out& out : out_) {
+    out.done = out.done || out.job.get() == &job;
+    frames_held = frames_held || (out.frame_waiting && !out.done);
+    results_held = results_held || (out.results_waiting && !out.done);
+    if (!frames_held && std::exchange(out.frame_waiting, false)) output.frames.push_back(out.job);
+    if (!results_held && std::exchange(out.results_waiting, false)) {
+      output.results.push_back(out.job);
+    }
+  }
+  std::erase_if(out_, [](const Out& out) { return !out.frame_waiting && !out.results_waiting; });
+  return output;
+}
+
+void Pipeline::release(RowOffset keep, bool holds_early_rows) {
+  keep = std::min({keep, ring_->end(), chain_ ? framed_ : RowOffset::max()});
+  for (MeasureCursor& cursor : measures_) {
+    stretch_end(cursor);
+    keep = std::min(keep, cursor.next);
+  }
+  for (const Out& out : out_) {
+    if (!out.done) keep = std::min(keep, out.job->rows.first);
+  }
+  ring_->release(keep, holds_early_rows);
+}
+
+}  // namespace hartley

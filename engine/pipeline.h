@@ -1,0 +1,95 @@
+#pragma once
+
+#include "engine/job.h"
+
+namespace hartley {
+
+// How far a measure has got on a stream.
+struct MeasureCursor {
+  uint32_t id = 0;
+  MeasureSpec spec;
+  RowOffset next;  // Where its next window starts, unless a break comes first.
+  RowOffset seen;  // Breaks before this have been taken into account.
+
+  // The first row that it needs when it starts again.
+  RowOffset resume_from() const { return std::min(next, seen); }
+  // Moves past a block of its results.
+  void pass(const ResultBlock& block) {
+    next = block.start_of(block.windows);
+    seen = block.end();
+  }
+};
+
+// Cuts one stream's rows into jobs, and hands their output back in order. Not thread-safe.
+//
+// Where windows and frames begin and end depends only on the rows, the breaks and the flushes,
+// never on how the rows arrived or on when cut() was called.
+class Pipeline {
+ public:
+  // Rows will be added from `first`. Those before `framed` are in frames already.
+  Pipeline(Pool& pool, Description description, RowOffset first, RowOffset framed);
+
+  // The pool memory that a stream needs for the longest of these windows.
+  static size_t floor_bytes(const Description& description, uint64_t window);
+
+  // Keeps the cursors of measures whose ids stay. Fails if the pool cannot hold their windows.
+  Status set_measures(std::vector<MeasureCursor> measures);
+  // With none, no frames are made. The frame being filled ends here.
+  void set_chain(std::optional<Chain> chain);
+
+  Ring& ring() { return *ring_; }
+  const Ring& ring() const { return *ring_; }
+  // For readers of the ring's rows on other threads.
+  std::shared_ptr<const void> owner() const { return ring_; }
+  uint64_t longest_window() const { return longest_window_; }
+
+  // Ends the frame being filled, and returns where.
+  RowOffset flush();
+  // Rows before this have been cut into frames.
+  RowOffset framed() const { return framed_; }
+  bool frame_due() const { return frame_end() > framed_; }
+  bool windows_due() const;
+  // Every window that ends at or before this has been handed back.
+  RowOffset measured() const;
+  size_t jobs_out() const { return out_.size(); }
+
+  // The next job, or null. Windows share a job with the frame that holds their rows, so that those
+  // cross the bus once; a job of windows alone is cut only if `lone_windows` allows.
+  JobPtr cut(bool lone_windows);
+
+  // Frames come in order, and so do results. A frame never waits for a job without one.
+  struct Output {
+    std::vector<JobPtr> frames;
+    std::vector<JobPtr> results;
+  };
+  Output finish(const Job& job);
+
+  // Frees the rows before `keep` that no job or measure still needs.
+  void release(RowOffset keep, bool holds_early_rows = false);
+
+ private:
+  struct Out {
+    JobPtr job;
+    bool done = false;
+    bool frame_waiting = false;
+    bool results_waiting = false;
+  };
+
+  RowOffset frame_end() const;
+  RowOffset stretch_end(MeasureCursor& cursor) const;
+  RowOffset horizon(RowOffset target);
+  void cut_windows(RowOffset horizon, Job& job);
+
+  const Description description_;
+  const std::shared_ptr<const Layout> layout_;
+  const std::shared_ptr<Ring> ring_;
+  std::optional<Chain> chain_;
+  std::vector<MeasureCursor> measures_;
+  uint64_t longest_window_ = 1;
+  RowOffset framed_;
+  // Where frames must end, each with the chain for the rows before it.
+  std::deque<std::pair<RowOffset, Chain>> flushes_;
+  std::deque<Out> out_;
+};
+
+}  // namespace hartley

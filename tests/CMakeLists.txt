@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_executable(hartley_tests
+  unit/codec_test.cc
+  unit/engine_test.cc
+  unit/fixtures.cc
+  unit/shannon_test.cc
+  unit/text_test.cc)
+target_link_libraries(hartley_tests PRIVATE
+  hartley_engine GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway)
+
+add_test(NAME unit COMMAND hartley_tests)
