@@ -11,7 +11,12 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 add_subdirectory(kernels)
+add_subdirectory(proto)
+add_subdirectory(formats)
 add_subdirectory(engine)
+add_subdirectory(client)
+add_subdirectory(daemon)
+add_subdirectory(cli)
 
 if(HARTLEY_TESTS)
   enable_testing()

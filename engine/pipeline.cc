@@ -65,7 +65,7 @@ void Pipeline::set_chain(std::optional<Chain> chain) {
 
 RowOffset Pipeline::flush() {
   const RowOffset end = ring_->end();
-  if (chain_ && end > (flushes_.empty() ? framed_ : flushes_.back().first)) {
+  if (chain_ && end > flushed()) {
     flushes_.emplace_back(end, *chain_);
   }
   return end;

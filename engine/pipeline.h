@@ -47,6 +47,8 @@ class Pipeline {
   RowOffset flush();
   // Rows before this have been cut into frames.
   RowOffset framed() const { return framed_; }
+  // Rows before this have been cut into frames, or are due to be by a flush.
+  RowOffset flushed() const { return flushes_.empty() ? framed_ : flushes_.back().first; }
   bool frame_due() const { return frame_end() > framed_; }
   bool windows_due() const;
   // Every window that ends at or before this has been handed back.

@@ -46,11 +46,10 @@ inline Status system_error(std::string_view action, std::string_view path) {
 #define HARTLEY_JOIN(a, b) HARTLEY_JOIN_(a, b)
 
 // Returns a failed Status from the enclosing function.
-#define HARTLEY_TRY(expression)                                \
-  do {                                                         \
-    if (::hartley::Status tried = (expression); !tried.ok()) { \
-      return tried;                                            \
-    }                                                          \
+#define HARTLEY_TRY(expression) HARTLEY_TRY_(HARTLEY_JOIN(status_, __COUNTER__), expression)
+#define HARTLEY_TRY_(status, expression)                                      \
+  do {                                                                        \
+    if (::hartley::Status status = (expression); !status.ok()) return status; \
   } while (false)
 
 // Assigns a Result's value to `target`, or returns its error from the enclosing function.

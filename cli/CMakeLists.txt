@@ -1,0 +1,25 @@
+hartley_layer(cli
+  check.cc
+  command.cc
+  compress.cc
+  decompress.cc
+  demo.cc
+  inspect.cc
+  measure.cc
+  options.cc
+  printing.cc
+  pull.cc
+  push.cc
+  serve.cc
+  streams.cc
+  watch.cc)
+target_link_libraries(hartley_cli
+  PUBLIC hartley_daemon hartley_client
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# These run once, on a few words, and their headers are slow to optimise.
+set_source_files_properties(command.cc inspect.cc streams.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(command.cc PROPERTIES
+  COMPILE_DEFINITIONS HARTLEY_VERSION="${PROJECT_VERSION}")
+
+add_executable(hartley main.cc)
+target_link_libraries(hartley PRIVATE hartley_cli)

@@ -1,0 +1,58 @@
+#include "cli/options.h"
+#include "engine/offline.h"
+#include "formats/hty.h"
+
+namespace hartley::cli {
+namespace {
+
+struct Compress {
+  InputOptions input;
+  OutputOptions output;
+  DeviceOption device;
+  std::string codec = "default";
+
+  Status run() const {
+    if (output.path.empty())
+      return error(Code::kUsage,
+                   "name the output with -o FILE.hty, or -o - for the standard output");
+    HARTLEY_ASSIGN(const Codec chosen, parse_codec(codec));
+    HARTLEY_ASSIGN(const InputOptions::Opened opened, input.open());
+    const Description& description = opened.source->description();
+    HARTLEY_ASSIGN(const auto file, output.create(Format::kHty));
+    HARTLEY_ASSIGN(const auto engine,
+                   device.start_engine(*opened.input, Processor::pool_bytes(description, {})));
+
+    HtyWriter writer(*file, description);
+    HARTLEY_ASSIGN(RowBlock block, opened.source->next());
+    Processor processor(*engine, description, block.first, chosen.chain,
+                        {.frame = [&](ByteView frame) { return writer.write(frame); }});
+    uint64_t raw_bytes = 0;
+    while (block.rows > 0) {
+      raw_bytes += block.samples.size() + bytes_of(block.times).size();
+      HARTLEY_TRY(processor.add(block));
+      HARTLEY_ASSIGN(block, opened.source->next());
+    }
+    HARTLEY_TRY(processor.finish());
+    HARTLEY_TRY(writer.finish());
+    HARTLEY_TRY(file->commit());
+    say("{}: {} of rows in {}, ratio {:.2f}", file->name(), format_size(raw_bytes),
+        format_size(file->written()),
+        static_cast<double>(raw_bytes) / static_cast<double>(file->written()));
+    return {};
+  }
+};
+
+}  // namespace
+
+void add_compress(Command& root) {
+  Command command = root.add("compress", "Compress a file or a pipe into a .hty file",
+                             "hartley compress night.wav -o night.hty");
+  Compress& compress = command.runs<Compress>();
+  compress.input.declare(command);
+  compress.output.declare_file(command, "The .hty file, or - for the standard output");
+  command.option("--codec", "SPEC", compress.codec,
+                 "A preset (fast, default, max) or stages joined by +");
+  compress.device.declare(command);
+}
+
+}  // namespace hartley::cli

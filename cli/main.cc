@@ -1,0 +1,20 @@
+#include "cli/command.h"
+#include "engine/engine.h"
+
+int main(int argc, char** argv) {
+  using namespace hartley::cli;
+  hartley::tune_allocator();
+  try {
+    return Command::main(argc, argv, [](Command& root) {
+      for (const auto add : {add_serve, add_demo, add_push, add_pull, add_watch, add_streams,
+                             add_measure, add_compress, add_decompress, add_inspect, add_check}) {
+        add(root);
+      }
+    });
+  } catch (const std::bad_alloc&) {
+    std::fputs("hartley: out of memory\n", stderr);
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "hartley: %s\n", failure.what());
+  }
+  return 1;
+}

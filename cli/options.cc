@@ -1,0 +1,261 @@
+#include "cli/options.h"
+
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <filesystem>
+
+#include "daemon/config.h"
+
+namespace hartley::cli {
+namespace {
+
+// Starting the GPU takes most of a second, in which the CPU gets through about this much for each
+// core.
+constexpr uint64_t kGpuWorthyBytesPerCore = uint64_t{256} << 20;
+
+std::array<char, PATH_MAX> draft_to_remove{};
+
+void remove_draft(int signal) {
+  unlink(draft_to_remove.data());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+template <typename T>
+Result<T> from_option(std::string_view option, Result<T> result) {
+  if (result.ok()) return result;
+  return result.status().at(std::string(option));
+}
+
+Result<int64_t> first_time(const Client& client, const std::string& stream) {
+  Clock clock;
+  std::optional<int64_t> time;
+  const Status status = client.read(stream, {.channels = {0}},
+                                    {.on_rows =
+                                         [&](const RowBlock& rows) {
+                                           time = rows.time_of(clock, rows.first);
+                                           return Status(Code::kCancelled, "");
+                                         },
+                                     .on_stream =
+                                         [&](const StreamInfo& info) {
+                                           clock = info.description.clock;
+                                           return Status();
+                                         },
+                                     .on_gap = [](const Gap&) { return Status(); }});
+  if (!time) HARTLEY_TRY(status);
+  return time.value_or(0);
+}
+
+}  // namespace
+
+Result<uint64_t> parse_option_count(std::string_view option, const std::string& text,
+                                    uint64_t least, uint64_t most) {
+  const std::optional<uint64_t> count = parse_count(text);
+  if (count && *count >= least && *count <= most) return *count;
+  return error(Code::kUsage, "{} must be a whole number from {} to {}, not {}", option, least, most,
+               quoted_text(text));
+}
+
+Result<Labels> parse_labels(const std::vector<std::string>& pairs) {
+  Labels labels;
+  for (const std::string& pair : pairs) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos)
+      return error(Code::kUsage, "--label takes KEY=VALUE, not {}", quoted_text(pair));
+    labels[pair.substr(0, equals)] = pair.substr(equals + 1);
+  }
+  return labels;
+}
+
+std::vector<std::string> split_list(const std::string& text) {
+  std::vector<std::string> items;
+  if (text.empty()) return items;
+  for (const std::string_view item : split(text, ',')) items.emplace_back(trim(item));
+  return items;
+}
+
+void ZoneOption::declare(Command& command) {
+  command.option("--timezone", "ZONE", name,
+                 "For times that name no zone: UTC (the default), local, +02:00 or Europe/Paris");
+}
+
+Result<Zone> ZoneOption::apply() const {
+  if (name.empty() || name == "UTC") return Zone::kUtc;
+  if (name == "local") return Zone::kLocal;
+  std::string zone = ":" + name;
+  if (const auto midnight = parse_time("1970-01-01T00:00:00" + name); midnight && name[0] != '.') {
+    // POSIX counts westwards.
+    const int64_t minutes = *midnight / 60'000'000'000;
+    zone = fmt::format("FIX{}{}:{:02}", minutes < 0 ? '-' : '+', std::abs(minutes) / 60,
+                       std::abs(minutes) % 60);
+  } else if (std::error_code ignored;
+             name.find('.') != std::string::npos ||
+             !std::filesystem::is_regular_file("/usr/share/zoneinfo/" + name, ignored)) {
+    return error(Code::kUsage,
+                 "--timezone: {} is not a zone that this machine knows; give one such as "
+                 "Europe/Paris or +02:00",
+                 quoted_text(name));
+  }
+  setenv("TZ", zone.c_str(), 1);
+  tzset();
+  return Zone::kLocal;
+}
+
+void InputOptions::declare(Command& command, bool required) {
+  command.argument(required ? "INPUT" : "FILE", path,
+                   "A raw, CSV, WAV or .hty file, or - for a pipe", required);
+  command.option("--dtype", "T", type,
+                 "The sample type of raw input or of a CSV: u8, i8, ... i64, f32, f64");
+  command.option("--channels", "N", channels, "The channels of raw input (default 1)");
+  command.option("--rate", "HZ", rate, "Rows per second, as in 360, 0.5 or 1/300");
+  command.option("--start", "TIME", start,
+                 "The time of the first row, for input with a rate: RFC 3339 or now");
+  command.option("--columns", "A,B", columns, "The channels to take, by name or index");
+  command.option("--input-format", "FORMAT", format,
+                 "raw, csv, wav or hty, if the input should not decide");
+  zone.declare(command);
+}
+
+Result<InputOptions::Opened> InputOptions::open() const {
+  SourceOptions options{.columns = split_list(columns)};
+  HARTLEY_ASSIGN(options.zone, zone.apply());
+  if (!format.empty()) {
+    HARTLEY_ASSIGN(options.format, from_option("--input-format", parse_format(format)));
+  }
+  if (!type.empty()) {
+    HARTLEY_ASSIGN(options.type, from_option("--dtype", parse_sample_type(type)));
+  }
+  if (!channels.empty()) {
+    HARTLEY_ASSIGN(options.channels, parse_option_count("--channels", channels, 1, kMaxChannels));
+  }
+  if (!rate.empty()) {
+    HARTLEY_ASSIGN(options.rate, from_option("--rate", parse_rate(rate)));
+  }
+  if (!start.empty()) {
+    options.start = start == "now" ? wall_time() : parse_time(start, options.zone);
+    if (!options.start)
+      return error(Code::kUsage, "--start: {} is not a time such as 2026-01-31T12:00:00Z",
+                   quoted_text(start));
+  }
+  Opened opened;
+  HARTLEY_ASSIGN(opened.input, Input::open(path));
+  HARTLEY_ASSIGN(opened.source, open_source(*opened.input, options));
+  for (const std::string& note : opened.source->notes())
+    say("hartley: {}: {}", opened.input->name(), note);
+  return opened;
+}
+
+void OutputOptions::declare_file(Command& command, const std::string& help) {
+  command.option("-o,--output", "FILE", path, help);
+  command.flag("--force", force, "Replace the file if it exists");
+}
+
+void OutputOptions::declare(Command& command) {
+  declare_file(command, "Where to write (default: the standard output)");
+  command.option(
+      "--format", "FORMAT", format,
+      "raw, csv, wav or hty (default: by the extension, or else raw; csv on a terminal)");
+  command.flag("--skip-gaps", skip_gaps, "Go on past rows that are missing or damaged");
+}
+
+Result<Format> OutputOptions::choose_format() const {
+  if (!format.empty()) return from_option("--format", parse_format(format));
+  if ((path.empty() || path == "-") && isatty(STDOUT_FILENO) != 0) return Format::kCsv;
+  return format_of_extension(path).value_or(Format::kRaw);
+}
+
+Result<std::unique_ptr<Output>> OutputOptions::create(Format chosen) const {
+  HARTLEY_ASSIGN(std::unique_ptr<Output> output, Output::create(path.empty() ? "-" : path, force));
+  if (chosen != Format::kCsv && isatty(output->descriptor()) != 0) {
+    return error(Code::kUsage, "this would write binary data to a terminal; name a file with -o");
+  }
+  if (!output->draft().empty()) {
+    output->draft().copy(draft_to_remove.data(), draft_to_remove.size() - 1);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+      if (std::signal(signal, remove_draft) == SIG_IGN) std::signal(signal, SIG_IGN);
+    }
+  }
+  // A write past the limit on file sizes should fail like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return output;
+}
+
+Status OutputOptions::allow(const Gap& gap) const {
+  const std::string what =
+      fmt::format("rows {} to {} cannot be read: {}", gap.first, gap.end, gap.cause.message());
+  if (!skip_gaps) return error(gap.cause.code(), "{}; add --skip-gaps to take the others", what);
+  say("hartley: {}", what);
+  return {};
+}
+
+void ServerOptions::declare(Command& command, bool retries) {
+  command.option("--server", "ADDR[,ADDR]", servers,
+                 "The daemon (default: HARTLEY_SERVER, or 127.0.0.1:7420)");
+  if (retries)
+    command.option("--retry-for", "DURATION", retry_for,
+                   "How long to wait for a daemon that went away (default 30s)");
+}
+
+Result<Client> ServerOptions::connect() const {
+  ClientOptions options;
+  const char* variable = std::getenv("HARTLEY_SERVER");
+  const std::string chosen = servers.empty() && variable != nullptr ? variable : servers;
+  if (!chosen.empty()) options.servers = split_list(chosen);
+  for (const std::string& server : options.servers) {
+    if (!server.starts_with("unix:")) HARTLEY_TRY(parse_host_port(server).status().at("--server"));
+  }
+  if (!retry_for.empty()) {
+    HARTLEY_ASSIGN(options.retry_for, from_option("--retry-for", parse_duration(retry_for)));
+  }
+  return Client(std::move(options));
+}
+
+void declare_measures(Command& command, Measures& measures) {
+  command.option("--measure", "SPEC", measures.specs,
+                 "A measure, such as shannon or shannon:bins=32,normalize=true");
+  command.option("--window", "N", measures.window,
+                 "Rows in a window or, given a rate, a duration such as 2s");
+  command.option("--hop", "N", measures.hop,
+                 "From one window's start to the next (default: the window)");
+}
+
+Result<Position> parse_position(std::string_view option, const std::string& text, Zone zone,
+                                const Client& client, const std::string& stream) {
+  if (text.empty()) return Position();
+  if (const auto offset = parse_count(text)) return Position{.offset = RowOffset(*offset)};
+  if (const auto time = text == "now" ? wall_time() : parse_time(text, zone))
+    return Position{.time = time};
+
+  const size_t sign = text.starts_with("now") ? 3 : 0;
+  const Result<Duration> span =
+      parse_duration(std::string_view(text).substr(std::min(sign + 1, text.size())));
+  if (span.ok() && (text[sign] == '+' || (sign > 0 && text[sign] == '-'))) {
+    HARTLEY_ASSIGN(int64_t time, sign > 0 ? wall_time() : first_time(client, stream));
+    if (!__builtin_add_overflow(time, text[sign] == '+' ? span->count() : -span->count(), &time))
+      return Position{.time = time};
+  }
+  return error(
+      Code::kUsage,
+      "{}: {} is neither an offset nor a time such as 2026-01-31T12:00:00Z, now-1h or +90s", option,
+      quoted_text(text));
+}
+
+void DeviceOption::declare(Command& command) {
+  command.option("--device", "DEVICE", name, "auto (the default), cpu or gpu");
+}
+
+Result<std::unique_ptr<Engine>> DeviceOption::start_engine(const Input& input,
+                                                           size_t pool_bytes) const {
+  HARTLEY_ASSIGN(DeviceChoice device, from_option("--device", parse_device_choice(name)));
+  if (device == DeviceChoice::kAuto &&
+      input.size().value_or(0) < kGpuWorthyBytesPerCore * available_cores())
+    device = DeviceChoice::kCpu;
+  return Engine::start(
+      {.device = device, .pool_bytes = pool_bytes, .on_gpu_failure = [](const Status& failure) {
+         say("hartley: the GPU failed, and the CPU takes over: {}", failure.message());
+       }});
+}
+
+}  // namespace hartley::cli

@@ -1,0 +1,141 @@
+#include "cli/printing.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cli/command.h"
+#include "formats/rows.h"
+#include "kernels/core/text.h"
+
+namespace hartley::cli {
+namespace {
+
+constexpr size_t kBufferBytes = size_t{256} << 10;
+
+size_t characters_in(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+Result<Style> parse_style(std::string_view name, bool takes_csv) {
+  constexpr std::array<std::string_view, 3> kNames = {"table", "json", "csv"};
+  const auto known = std::span(kNames).first(takes_csv ? 3 : 2);
+  const auto found = std::ranges::find(known, name);
+  if (found == known.end()) return unknown_name("format", name, known);
+  return static_cast<Style>(found - known.begin());
+}
+
+std::string json_text(std::string_view text) {
+  std::string out = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    out += static_cast<unsigned char>(c) < ' ' ? fmt::format("\\u{:04x}", static_cast<int>(c))
+                                               : std::string(1, c);
+  }
+  return out + '"';
+}
+
+std::string time_text(const Clock& clock, int64_t time) {
+  return clock.relative ? format_seconds(time) : format_time(time);
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t c = 0; c < row.size(); ++c)
+      widths[c] = std::max(widths[c], characters_in(printable(row[c])));
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t c = 0; c < row.size(); ++c) {
+      const std::string cell = printable(row[c]);
+      line += cell + std::string(widths[c] + 2 - characters_in(cell), ' ');
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+ResultPrinter::ResultPrinter(Style style, bool streams, bool times)
+    : style_(style), streams_(streams), times_(times) {
+  if (style == Style::kCsv) {
+    text_ = fmt::format("{}start,end,{}channel,channel_name,measure,value,reason\n",
+                        streams ? "stream," : "", times ? "time," : "");
+  } else if (style == Style::kTable) {
+    text_ = fmt::format("{:<{}}{:>10} {:>10}  {:<{}}{:<16} {:>10}  MEASURE\n",
+                        streams ? "STREAM" : "", streams ? 21 : 0, "START", "END",
+                        times ? "TIME" : "", times ? 26 : 0, "CHANNEL", "VALUE");
+  }
+}
+
+std::string ResultPrinter::escaped(std::string_view text) const {
+  if (style_ == Style::kTable) return printable(text);
+  return style_ == Style::kJson ? json_text(text) : csv_text(text);
+}
+
+void ResultPrinter::add(const Description& description, const std::string& measure,
+                        const ResultBlock& block, uint32_t first, uint32_t end) {
+  const std::string stream = escaped(description.name);
+  const std::string label = escaped(measure);
+  std::vector<std::string> names;
+  for (uint32_t c = 0; c < block.channels; ++c)
+    names.push_back(escaped(description.channel_name(c)));
+
+  for (uint32_t k = first; k < end; ++k) {
+    std::string time = block.times.empty() ? "" : time_text(description.clock, block.times[k]);
+    if (style_ == Style::kJson && !time.empty() && !description.clock.relative)
+      time = json_text(time);
+    for (uint32_t c = 0; c < block.channels; ++c) {
+      const size_t index = size_t{k} * block.channels + c;
+      const Reason reason = block.reasons[index];
+      if (reason == Reason::kSaturated && !std::exchange(hinted_, true)) {
+        say("hartley: hint: {} is saturated at row {}: {}", printable(description.channel_name(c)),
+            block.start_of(k), explain(reason));
+      }
+      add_line({stream, block.start_of(k), block.start_of(k) + block.window, time, c, names[c],
+                label, block.values[index], reason == Reason::kSaturated ? "" : explain(reason)});
+    }
+    // A failure stays with the stream, for flush() to report.
+    if (text_.size() >= kBufferBytes) static_cast<void>(flush());
+  }
+}
+
+void ResultPrinter::add_line(const Line& line) {
+  ++lines_;
+  const auto out = std::back_inserter(text_);
+  const double value = std::isnan(line.value) ? std::abs(line.value) : line.value;
+  if (style_ == Style::kJson) {
+    text_ += '{';
+    if (streams_) fmt::format_to(out, "\"stream\":{},", line.stream);
+    fmt::format_to(out, R"("start":{},"end":{},)", line.start, line.end);
+    if (!line.time.empty()) fmt::format_to(out, "\"time\":{},", line.time);
+    fmt::format_to(out, R"("channel":{0},"channel_name":{1},"measure":{2},"value":{4}{3}{4})",
+                   line.channel, line.channel_name, line.measure, value,
+                   std::isfinite(value) ? "" : "\"");
+    if (!line.reason.empty()) fmt::format_to(out, ",\"reason\":{}", json_text(line.reason));
+    text_ += '}';
+  } else if (style_ == Style::kCsv) {
+    if (streams_) text_ += line.stream + ',';
+    fmt::format_to(out, "{},{},{}{}{},{},{},{},{}", line.start, line.end, line.time,
+                   times_ ? "," : "", line.channel, line.channel_name, line.measure, value,
+                   csv_text(line.reason));
+  } else {
+    if (streams_) fmt::format_to(out, "{:<20} ", line.stream);
+    fmt::format_to(out, "{:>10} {:>10}  ", line.start.value, line.end.value);
+    if (times_) fmt::format_to(out, "{:<24}  ", line.time);
+    fmt::format_to(out, "{:<16} {:>10.6f}  {}", line.channel_name, value, line.measure);
+    if (!line.reason.empty()) fmt::format_to(out, "  ({})", line.reason);
+  }
+  text_ += '\n';
+}
+
+Status ResultPrinter::flush() {
+  std::fwrite(text_.data(), 1, text_.size(), stdout);
+  text_.clear();
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+             ? Status()
+             : system_error("write", "standard output");
+}
+
+}  // namespace hartley::cli

@@ -1,0 +1,56 @@
+// Results and tables on the standard output.
+#pragma once
+
+#include "hartley/types.h"
+
+namespace hartley::cli {
+
+enum class Style : uint8_t { kTable, kJson, kCsv };
+Result<Style> parse_style(std::string_view name, bool takes_csv);
+
+// In quotes, escaped.
+std::string json_text(std::string_view text);
+// RFC 3339, or seconds on a clock that counts from an unknown start.
+std::string time_text(const Clock& clock, int64_t time);
+
+// Columns as wide as their cells. The first row is the header.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
+// One line for each window and channel.
+class ResultPrinter {
+ public:
+  // With `streams`, each line names its stream; with `times`, tables and CSV have a column for the
+  // time.
+  ResultPrinter(Style style, bool streams, bool times);
+
+  // The windows [first, end) of the block.
+  void add(const Description& description, const std::string& measure, const ResultBlock& block,
+           uint32_t first, uint32_t end);
+  Status flush();
+  uint64_t lines() const { return lines_; }
+
+ private:
+  struct Line {
+    const std::string& stream;
+    RowOffset start;
+    RowOffset end;
+    const std::string& time;
+    uint32_t channel;
+    const std::string& channel_name;
+    const std::string& measure;
+    double value;
+    std::string_view reason;
+  };
+
+  std::string escaped(std::string_view text) const;
+  void add_line(const Line& line);
+
+  const Style style_;
+  const bool streams_;
+  const bool times_;
+  std::string text_;
+  uint64_t lines_ = 0;
+  bool hinted_ = false;
+};
+
+}  // namespace hartley::cli

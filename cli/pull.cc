@@ -1,0 +1,70 @@
+#include "cli/options.h"
+#include "formats/description.h"
+
+namespace hartley::cli {
+namespace {
+
+struct Pull {
+  std::string name;
+  std::string from;
+  std::string to;
+  std::string columns;
+  bool follow = false;
+  ZoneOption zone;
+  OutputOptions output;
+  ServerOptions server;
+
+  Status run() const {
+    HARTLEY_TRY(check_stream_name(name));
+    HARTLEY_ASSIGN(const Format format, output.choose_format());
+    if (follow && to.empty() && !output.path.empty() && output.path != "-") {
+      return error(Code::kUsage,
+                   "a file appears only when it is whole, so --follow with -o needs --to; or "
+                   "redirect the standard output");
+    }
+    HARTLEY_ASSIGN(const Zone in_zone, zone.apply());
+    HARTLEY_ASSIGN(const Client client, server.connect());
+    ReadOptions options{.follow = follow};
+    HARTLEY_ASSIGN(options.from, parse_position("--from", from, in_zone, client, name));
+    HARTLEY_ASSIGN(options.to, parse_position("--to", to, in_zone, client, name));
+    if (!columns.empty()) {
+      HARTLEY_ASSIGN(const StreamInfo stream, client.get_stream(name));
+      HARTLEY_ASSIGN(options.channels,
+                     find_channels(channel_names(stream.description), split_list(columns)));
+    }
+
+    HARTLEY_ASSIGN(const std::unique_ptr<Output> file, output.create(format));
+    std::unique_ptr<Sink> sink;
+    ReadHandlers handlers{
+        .on_rows = [&](const RowBlock& rows) { return sink->write(rows); },
+        .on_stream = [&](const StreamInfo& stream) -> Status {
+          HARTLEY_ASSIGN(sink, open_sink(*file, format, stream.description));
+          return {};
+        },
+        .on_gap = [&](const Gap& gap) { return output.allow(gap).at("stream '" + name + "'"); }};
+    if (format == Format::kHty)
+      handlers.on_frame = [&](ByteView frame) { return sink->write_frame(frame); };
+    HARTLEY_TRY(client.read(name, options, handlers));
+    HARTLEY_TRY(sink->finish());
+    return file->commit();
+  }
+};
+
+}  // namespace
+
+void add_pull(Command& root) {
+  Command command = root.add("pull", "Write a stream's rows to a file",
+                             "hartley pull rig/ecg --from +60s --to +90s -o ecg.csv");
+  Pull& pull = command.runs<Pull>();
+  command.argument("STREAM", pull.name, "The stream's name");
+  command.option("--from", "OFFSET|TIME", pull.from,
+                 "The first row: an offset, RFC 3339, now-1h, or +90s from the start");
+  command.option("--to", "OFFSET|TIME", pull.to, "The first row to leave out");
+  command.option("--columns", "A,B", pull.columns, "The channels to take, by name or index");
+  command.flag("--follow", pull.follow, "Wait for new rows");
+  pull.output.declare(command);
+  pull.zone.declare(command);
+  pull.server.declare(command);
+}
+
+}  // namespace hartley::cli

@@ -1,0 +1,146 @@
+#include "cli/options.h"
+#include "formats/description.h"
+
+namespace hartley::cli {
+namespace {
+
+// Moves past the rows that the stream has, and checks the last of them against it. Gives the rest
+// of the block in which they end.
+Result<RowBlock> skip_stored_rows(const Client& client, const Writer& writer,
+                                  const InputOptions::Opened& input) {
+  const Description& stream = writer.stream().description;
+  const RowOffset end = writer.end();
+  const RowOffset check_from(end.value - std::min<uint64_t>(end.value, rows_per_frame(stream)));
+  RowBlock given;
+  RowBlock block;
+  while (block.end() < end) {
+    const RowOffset reached = block.end();
+    HARTLEY_ASSIGN(block, input.source->next());
+    if (block.rows == 0 || block.first != reached) {
+      return error(Code::kConflict,
+                   "cannot resume: stream '{}' has {} rows, and {} has only the first {}",
+                   stream.name, end, input.input->name(), reached);
+    }
+    if (block.end() > check_from)
+      extend(given, slice(block, std::max(block.first, check_from), std::min(block.end(), end)));
+  }
+  HARTLEY_TRY(client.read(
+      stream.name, {{check_from}, {end}}, {.on_rows = [&](const RowBlock& stored) {
+        const RowOffset differs =
+            RowSpans::of(given).slice(stored.first, stored.end()).mismatch(RowSpans::of(stored));
+        if (differs == stored.end()) return Status();
+        return error(Code::kConflict,
+                     "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
+                     "recording?",
+                     differs, input.input->name(), stream.name);
+      }}));
+  return block.end() > end ? slice(block, end, block.end()) : RowBlock();
+}
+
+// Where the input's rows do not follow those before them, the anchor in force is given afresh.
+Status write_all(Source& source, Writer& writer, RowBlock block, std::optional<RowOffset> reached) {
+  while (true) {
+    if (block.rows == 0) {
+      HARTLEY_ASSIGN(block, source.next());
+    }
+    if (block.rows == 0) return {};
+    const Clock& clock = source.description().clock;
+    const bool has_hole = reached && block.first != *reached;
+    const bool has_own_time =
+        !block.marks.anchors.empty() || (block.first > RowOffset() && writer.end() == RowOffset());
+    if (has_hole) writer.add_break();
+    if (clock.kind == Clock::Kind::kRate && (has_hole || (!reached && has_own_time)))
+      writer.add_anchor(block.time_of(clock, block.first));
+    reached = block.end();
+    HARTLEY_TRY(writer.write(std::exchange(block, {})));
+  }
+}
+
+struct Push {
+  StreamSpec spec;
+  std::string name;
+  InputOptions input;
+  ServerOptions server;
+  std::vector<std::string> labels;
+  std::string chunk_rows;
+  bool resume = false;
+
+  Status run() {
+    HARTLEY_TRY(check_stream_name(name));
+    HARTLEY_ASSIGN(const Labels given_labels, parse_labels(labels));
+    WriterOptions options;
+    if (!chunk_rows.empty()) {
+      HARTLEY_ASSIGN(options.chunk_rows,
+                     parse_option_count("--chunk-rows", chunk_rows, 1, RowOffset::max().value));
+    }
+    HARTLEY_ASSIGN(const Client client, server.connect());
+    HARTLEY_ASSIGN(const InputOptions::Opened opened, input.open());
+    // Input that is wrong from its start should neither create the stream nor end another writer.
+    RowBlock block;
+    if (!resume && opened.input->size()) {
+      HARTLEY_ASSIGN(block, opened.source->next());
+    }
+    spec.description = opened.source->description();
+    spec.description.name = name;
+    for (const auto& [key, value] : given_labels) spec.description.labels[key] = value;
+    HARTLEY_TRY(update_if_there(client, given_labels));
+
+    const Instant start = Instant::clock::now();
+    HARTLEY_ASSIGN(const std::unique_ptr<Writer> writer, client.open_writer(spec, options));
+    const RowOffset first = writer->end();
+    std::optional<RowOffset> reached;
+    if (resume && first > RowOffset()) {
+      HARTLEY_ASSIGN(block, skip_stored_rows(client, *writer, opened));
+      reached = first;
+    }
+    // The rows before a fault in the input are kept, since a pipe cannot give them again.
+    const Status written = write_all(*opened.source, *writer, std::move(block), reached);
+    const Status flushed = writer->flush();
+    if (const Status& failure = written.ok() ? flushed : written; !failure.ok()) {
+      if (writer->durable() == first) return failure;
+      return error(failure.code(), "{}. The stream has its rows up to {}{}", failure.message(),
+                   writer->durable(),
+                   resume || first == RowOffset() ? "; --resume goes on from there" : "");
+    }
+    const uint64_t rows = writer->end() - first;
+    say("pushed {} rows ({}) to '{}' in {:.2f} s; it now has {}{}", rows,
+        format_size(rows * spec.description.row_bytes()), name,
+        std::chrono::duration<double>(Instant::clock::now() - start).count(), writer->end(),
+        writer->is_ephemeral() ? ", and this daemon stores none" : "");
+    return {};
+  }
+
+  // A stream that is there gains the measures, the codec and the labels that were asked for.
+  Status update_if_there(const Client& client, const Labels& given_labels) const {
+    StreamUpdate update{.keep_measures = true, .codec = spec.codec, .set_labels = given_labels};
+    const Measures& measures = spec.measures;
+    if (!measures.specs.empty() || !measures.window.empty() || !measures.hop.empty())
+      update.measures = measures;
+    if (!update.measures && update.codec.empty() && given_labels.empty()) return {};
+    const Result<StreamInfo> stream = client.get_stream(name);
+    if (!stream.ok()) return stream.status().code() == Code::kNotFound ? Status() : stream.status();
+    HARTLEY_TRY(check_fits(spec.description, stream->description).at("stream '" + name + "'"));
+    return client.update_stream(name, update).status();
+  }
+};
+
+}  // namespace
+
+void add_push(Command& root) {
+  Command command =
+      root.add("push", "Append a file or a pipe to a stream, creating it if need be",
+               "hartley push rig/ecg ecg.raw --dtype i16 --channels 2 --rate 360 --window 2s");
+  Push& push = command.runs<Push>();
+  command.argument("STREAM", push.name, "The stream's name");
+  push.input.declare(command);
+  declare_measures(command, push.spec.measures);
+  command.option("--codec", "SPEC", push.spec.codec,
+                 "A preset (fast, default, max) or stages joined by +");
+  command.option("--label", "KEY=VALUE", push.labels, "A label for the stream");
+  command.option("--chunk-rows", "N", push.chunk_rows, "The most rows in a chunk");
+  command.flag("--resume", push.resume,
+               "INPUT is the stream from row 0: skip the rows that are stored");
+  push.server.declare(command, true);
+}
+
+}  // namespace hartley::cli

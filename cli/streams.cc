@@ -1,0 +1,237 @@
+#include "cli/description_json.h"
+#include "cli/options.h"
+#include "cli/printing.h"
+#include "formats/description.h"
+
+namespace hartley::cli {
+namespace {
+
+Json json_of(const StreamInfo& stream) {
+  Json json = cli::json_of(stream.description);
+  json.update({{"id", stream.id},
+               {"created", format_time(stream.created)},
+               {"codec", stream.codec},
+               {"measures", Json::array()},
+               {"rows", stream.accepted.value},
+               {"durable", stream.durable.value},
+               {"framed", stream.framed.value},
+               {"measured", stream.measured.value},
+               {"raw_bytes", stream.raw_bytes},
+               {"stored_bytes", stream.stored_bytes},
+               {"ratio", stream.ratio()}});
+  for (const MeasureInfo& measure : stream.measures) {
+    json["measures"].push_back({{"id", measure.id},
+                                {"name", measure.name},
+                                {"spec", measure.spec},
+                                {"first", measure.first.value}});
+  }
+  return json;
+}
+
+std::vector<std::string> row_of(const StreamInfo& stream) {
+  const Description& description = stream.description;
+  std::string measures;
+  for (const MeasureInfo& measure : stream.measures) measures += measure.name + ' ';
+  std::string labels;
+  for (const auto& [key, value] : description.labels)
+    labels += fmt::format("{}{}={}", labels.empty() ? "" : ",", key, value);
+  return {description.name,
+          std::string(name_of(description.type)),
+          std::to_string(description.channels.size()),
+          describe(description.clock),
+          std::to_string(stream.accepted.value),
+          format_size(stream.stored_bytes),
+          stream.stored_bytes == 0 ? "-" : fmt::format("{:.2f}", stream.ratio()),
+          labels.empty() ? "-" : labels,
+          measures};
+}
+
+struct List {
+  std::string pattern = "*";
+  std::vector<std::string> labels;
+  std::string format = "table";
+  ServerOptions server;
+
+  Status run() const {
+    HARTLEY_ASSIGN(const Style style, parse_style(format, false));
+    HARTLEY_ASSIGN(const Labels wanted, parse_labels(labels));
+    HARTLEY_ASSIGN(const Client client, server.connect());
+    HARTLEY_ASSIGN(const std::vector<StreamInfo> streams, client.list_streams(pattern, wanted));
+    std::vector<std::vector<std::string>> table = {
+        {"NAME", "TYPE", "CHANNELS", "CLOCK", "ROWS", "STORED", "RATIO", "LABELS", "MEASURES"}};
+    for (const StreamInfo& stream : streams) {
+      if (style == Style::kJson) fmt::print("{}\n", json_of(stream).dump());
+      table.push_back(row_of(stream));
+    }
+    if (style == Style::kTable) print_table(table);
+    return {};
+  }
+};
+
+// --server may stand before the verb as well as after it.
+struct Change {
+  std::string name;
+  ServerOptions server;
+  const ServerOptions* outer = nullptr;
+
+  void declare(Command& command, const ServerOptions& before) {
+    outer = &before;
+    command.argument("STREAM", name, "The stream's name");
+    server.declare(command);
+  }
+  Result<Client> connect() const {
+    HARTLEY_TRY(check_stream_name(name));
+    return (server.servers.empty() ? *outer : server).connect();
+  }
+};
+
+struct Create : Change {
+  StreamSpec spec;
+  std::string type;
+  std::string channels;
+  std::string names;
+  std::string units;
+  std::string gains;
+  std::string zeros;
+  std::string rate;
+  bool timestamps = false;
+  std::vector<std::string> labels;
+
+  Status run() {
+    Description& description = spec.description;
+    description.name = name;
+    if (type.empty())
+      return error(Code::kUsage, "give the sample type with --dtype, as in --dtype i16");
+    HARTLEY_ASSIGN(description.type, parse_sample_type(type));
+    HARTLEY_ASSIGN(description.labels, parse_labels(labels));
+    HARTLEY_TRY(describe_channels(description.channels));
+    if (timestamps && !rate.empty())
+      return error(Code::kUsage, "give either --rate or --timestamps, not both");
+    if (timestamps) description.clock.kind = Clock::Kind::kTimestamps;
+    if (!rate.empty()) {
+      description.clock.kind = Clock::Kind::kRate;
+      HARTLEY_ASSIGN(description.clock.rate, parse_rate(rate));
+    }
+    HARTLEY_ASSIGN(const Client client, connect());
+    HARTLEY_TRY(client.create_stream(spec).status());
+    say("created '{}': {}", name, shape_of(description));
+    return {};
+  }
+
+  Status describe_channels(std::vector<Channel>& all) const {
+    const std::string count =
+        channels.empty() ? std::to_string(std::max<size_t>(split_list(names).size(), 1)) : channels;
+    HARTLEY_ASSIGN(const uint64_t size, parse_option_count("--channels", count, 1, kMaxChannels));
+    all.resize(size);
+    // One value stands for all channels.
+    const auto each = [&](std::string_view option, const std::string& list, auto field) {
+      const std::vector<std::string> items = split_list(list);
+      if (items.size() > 1 && items.size() != size)
+        return error(Code::kUsage, "{} has {} items for {} channels", option, items.size(), size);
+      for (size_t c = 0; c < size && !items.empty(); ++c) {
+        const std::string& item = items[c % items.size()];
+        if constexpr (std::is_same_v<decltype(field), double Channel::*>) {
+          const std::optional<double> number = parse_number(item);
+          if (!number)
+            return error(Code::kUsage, "{}: {} is not a number", option, quoted_text(item));
+          all[c].*field = *number;
+        } else {
+          all[c].*field = item;
+        }
+      }
+      return Status();
+    };
+    if (!names.empty() && split_list(names).size() != size)
+      return error(Code::kUsage, "--names must name each of the {} channels", size);
+    HARTLEY_TRY(each("--names", names, &Channel::name));
+    HARTLEY_TRY(each("--units", units, &Channel::unit));
+    HARTLEY_TRY(each("--gains", gains, &Channel::gain));
+    return each("--zeros", zeros, &Channel::zero);
+  }
+};
+
+struct Update : Change {
+  StreamUpdate update;
+  Measures measures;
+  std::vector<std::string> labels;
+
+  Status run() {
+    HARTLEY_ASSIGN(update.set_labels, parse_labels(labels));
+    if (!measures.specs.empty()) {
+      update.measures = measures;
+    } else if (!measures.window.empty() || !measures.hop.empty()) {
+      return error(
+          Code::kUsage,
+          "--window and --hop go with --measure, since a changed window makes a new measure");
+    } else if (update.codec.empty() && labels.empty() && update.remove_labels.empty()) {
+      return error(Code::kUsage,
+                   "nothing to change; give --measure, --codec, --label or --remove-label");
+    }
+    HARTLEY_ASSIGN(const Client client, connect());
+    HARTLEY_TRY(client.update_stream(name, update).status());
+    say("updated '{}'", name);
+    return {};
+  }
+};
+
+struct Delete : Change {
+  Status run() const {
+    HARTLEY_ASSIGN(const Client client, connect());
+    HARTLEY_TRY(client.delete_stream(name));
+    say("deleted '{}'", name);
+    return {};
+  }
+};
+
+void add_create(Command& parent, const ServerOptions& server) {
+  Command command =
+      parent.add("create", "Create an empty stream",
+                 "hartley streams create rig/imu --dtype f32 --names x,y,z --units g --rate 1000");
+  Create& create = command.runs<Create>();
+  create.declare(command, server);
+  command.option("--dtype", "T", create.type, "The sample type: u8, i8, ... i64, f32, f64");
+  command.option("--channels", "N", create.channels,
+                 "From 1 to 4096 (default: as many as --names, or 1)");
+  command.option("--names", "A,B", create.names, "The channels' names");
+  command.option("--units", "A,B", create.units, "Their units, or one for all");
+  command.option("--gains", "A,B", create.gains, "Measures see gain * sample + zero");
+  command.option("--zeros", "A,B", create.zeros, "Likewise");
+  command.option("--rate", "HZ", create.rate, "A clock with this many rows per second");
+  command.flag("--timestamps", create.timestamps, "A clock with a time in every row");
+  declare_measures(command, create.spec.measures);
+  command.option("--codec", "SPEC", create.spec.codec,
+                 "A preset (fast, default, max) or stages joined by +");
+  command.option("--label", "KEY=VALUE", create.labels, "A label");
+}
+
+void add_update(Command& parent, const ServerOptions& server) {
+  Command command =
+      parent.add("update", "Replace a stream's measures, or change its codec or labels",
+                 "hartley streams update rig/imu --measure shannon:bins=64 --window 2s");
+  Update& update = command.runs<Update>();
+  update.declare(command, server);
+  declare_measures(command, update.measures);
+  command.flag("--keep-measures", update.update.keep_measures,
+               "Add to the measures instead of replacing them");
+  command.option("--codec", "SPEC", update.update.codec, "The codec from the next row on");
+  command.option("--label", "KEY=VALUE", update.labels, "A label to set");
+  command.option("--remove-label", "KEY", update.update.remove_labels, "A label to remove");
+}
+
+}  // namespace
+
+void add_streams(Command& root) {
+  Command command = root.add("streams", "List streams, or create, update or delete one",
+                             "hartley streams --match 'rig/*' --format json");
+  List& list = command.runs<List>();
+  command.option("--match", "PATTERN", list.pattern, "Only names that fit, with * and ?");
+  command.option("--label", "KEY=VALUE", list.labels, "Only streams with this label");
+  command.option("--format", "FORMAT", list.format, "table (the default) or json");
+  list.server.declare(command);
+  add_create(command, list.server);
+  add_update(command, list.server);
+  Command remove = command.add("delete", "Delete a stream, with its rows and results");
+  remove.runs<Delete>().declare(remove, list.server);
+}
+
+}  // namespace hartley::cli

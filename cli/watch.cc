@@ -1,0 +1,65 @@
+#include "cli/options.h"
+#include "cli/printing.h"
+#include "formats/description.h"
+
+namespace hartley::cli {
+namespace {
+
+struct Watch {
+  std::string name;
+  std::string from;
+  std::string format = "table";
+  SubscribeOptions options;
+  ZoneOption zone;
+  ServerOptions server;
+
+  Status run() {
+    const bool by_pattern = name.find_first_of("*?") != std::string::npos;
+    HARTLEY_TRY(by_pattern ? check_pattern(name) : check_stream_name(name));
+    if (by_pattern && from.starts_with('+'))
+      return error(Code::kUsage, "--from {} counts from one stream's first row; name one stream",
+                   printable(from));
+    HARTLEY_ASSIGN(const Style style, parse_style(format, true));
+    HARTLEY_ASSIGN(const Zone in_zone, zone.apply());
+    HARTLEY_ASSIGN(const Client client, server.connect());
+    HARTLEY_ASSIGN(options.from, parse_position("--from", from, in_zone, client, name));
+    bool times = true;
+    if (!by_pattern) {
+      HARTLEY_ASSIGN(const StreamInfo stream, client.get_stream(name));
+      times = stream.description.clock.kind != Clock::Kind::kNone;
+    }
+
+    ResultPrinter printer(style, by_pattern || style != Style::kTable, times);
+    HARTLEY_TRY(
+        client.subscribe(name, options,
+                         {.on_results =
+                              [&](const Results& results) {
+                                printer.add(results.stream.description, results.measure,
+                                            results.block, 0, results.block.windows);
+                                return Status();
+                              },
+                          .on_cursor = [&](const std::string&) { return printer.flush(); }}));
+    if (printer.lines() == 0) say("hartley: there are no results: no window is full in that range");
+    return {};
+  }
+};
+
+}  // namespace
+
+void add_watch(Command& root) {
+  Command command = root.add("watch", "Print a stream's results, stored and then live",
+                             "hartley watch 'rig/*' --from now-1h --format json");
+  Watch& watch = command.runs<Watch>();
+  command.argument("STREAM", watch.name, "A name, or a pattern with * and ?");
+  command.option("--from", "OFFSET|TIME", watch.from,
+                 "Windows that start here or later (default: the first)");
+  command.flag("--live", watch.options.live, "Only windows that are not yet full");
+  command.flag("--no-follow", watch.options.stop_when_caught_up,
+               "End once the rows there are now have been measured");
+  command.option("--measure", "NAME", watch.options.measures, "Only this measure's results");
+  command.option("--format", "FORMAT", watch.format, "table (the default), csv or json");
+  watch.zone.declare(command);
+  watch.server.declare(command, true);
+}
+
+}  // namespace hartley::cli

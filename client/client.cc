@@ -1,0 +1,217 @@
+#include <thread>
+
+#include "connection.h"
+#include "kernels/codec/frame_cpu.h"
+#include "kernels/core/error.h"
+#include "proto/convert.h"
+
+namespace hartley {
+namespace {
+
+using Stub = Connection::Stub;
+
+template <typename Request, typename Response>
+Result<Response> call(Connection& connection,
+                      grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                      const Request& request) {
+  Response response;
+  HARTLEY_TRY(connection.on_any([&](Stub& stub) {
+    grpc::ClientContext context;
+    return connection.status_of((stub.*method)(&context, request, &response), context);
+  }));
+  return response;
+}
+
+template <typename Response>
+Result<StreamInfo> stream_of(const Result<Response>& response) {
+  return response.ok() ? from_proto(response->stream()) : response.status();
+}
+
+// Gives each reply to `take`. Its error cancels the call and is put in `refused`.
+template <typename Response, typename Take>
+Status receive(Connection& connection, grpc::ClientContext& context,
+               grpc::ClientReader<Response>& reader, Status& refused, Take take) {
+  for (Response response; refused.ok() && reader.Read(&response);) refused = take(response);
+  if (!refused.ok()) context.TryCancel();
+  const grpc::Status outcome = reader.Finish();
+  return refused.ok() ? connection.status_of(outcome, context) : Status();
+}
+
+class ReadReplies {
+ public:
+  ReadReplies(const ReadOptions& options, const ReadHandlers& handlers)
+      : options_(options), handlers_(handlers) {}
+
+  bool has_begun() const { return stream_.has_value(); }
+
+  Status take(const v1::ReadResponse& response) {
+    if (response.has_stream()) return take_stream(response.stream());
+    if (!stream_) return error(Code::kInvalid, "the daemon sent rows before their stream");
+    if (response.has_gap()) {
+      const Gap gap{RowOffset(response.gap().first_offset()),
+                    RowOffset(response.gap().end_offset()), from_proto(response.gap().cause())};
+      if (handlers_.on_gap) return handlers_.on_gap(gap);
+      return gap.cause.at(fmt::format("stream '{}': rows {} to {} cannot be read",
+                                      stream_->description.name, gap.first, gap.end));
+    }
+    if (response.has_frame() && handlers_.on_frame)
+      return handlers_.on_frame(bytes_of(response.frame()));
+    if (!response.has_frame() && !response.has_rows()) return {};
+    HARTLEY_ASSIGN(const RowBlock rows, response.has_frame()
+                                            ? decode_frame(bytes_of(response.frame()), scratch_)
+                                            : from_proto(response.rows(), stream_->description));
+    return handlers_.on_rows(rows);
+  }
+
+ private:
+  Status take_stream(const v1::Stream& message) {
+    HARTLEY_ASSIGN(StreamInfo stream, from_proto(message));
+    std::vector<Channel> chosen;
+    for (const uint32_t c : options_.channels) {
+      chosen.push_back(stream.description.channels.at(c));
+      chosen.back().name = stream.description.channel_name(c);
+    }
+    if (!chosen.empty()) stream.description.channels = std::move(chosen);
+    stream_ = stream;
+    return handlers_.on_stream ? handlers_.on_stream(stream) : Status();
+  }
+
+  const ReadOptions& options_;
+  const ReadHandlers& handlers_;
+  std::optional<StreamInfo> stream_;
+  Scratch scratch_;
+};
+
+}  // namespace
+
+Client::Client(ClientOptions options)
+    : connection_(std::make_shared<Connection>(std::move(options))) {}
+
+Result<StreamInfo> Client::create_stream(const StreamSpec& spec) const {
+  HARTLEY_TRY(check_utf8(spec));
+  v1::CreateStreamRequest request;
+  request.set_name(spec.description.name);
+  to_proto(spec, *request.mutable_spec());
+  return stream_of(call(*connection_, &Stub::CreateStream, request));
+}
+
+Result<StreamInfo> Client::get_stream(const std::string& name) const {
+  HARTLEY_TRY(check_utf8(name));
+  v1::GetStreamRequest request;
+  request.set_name(name);
+  return stream_of(call(*connection_, &Stub::GetStream, request));
+}
+
+Result<std::vector<StreamInfo>> Client::list_streams(const std::string& pattern,
+                                                     const Labels& labels) const {
+  HARTLEY_TRY(check_utf8(pattern));
+  HARTLEY_TRY(check_utf8(labels));
+  v1::ListStreamsRequest request;
+  request.set_pattern(pattern);
+  request.mutable_labels()->insert(labels.begin(), labels.end());
+  std::vector<StreamInfo> streams;
+  do {
+    HARTLEY_ASSIGN(const auto page, call(*connection_, &Stub::ListStreams, request));
+    for (const v1::Stream& stream : page.streams()) {
+      HARTLEY_ASSIGN(streams.emplace_back(), from_proto(stream));
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return streams;
+}
+
+Result<StreamInfo> Client::update_stream(const std::string& name,
+                                         const StreamUpdate& update) const {
+  HARTLEY_TRY(check_utf8(StreamSpec{{.name = name, .labels = update.set_labels},
+                                    update.measures.value_or(Measures()),
+                                    update.codec}));
+  for (const std::string& key : update.remove_labels) HARTLEY_TRY(check_utf8(key));
+  v1::UpdateStreamRequest request;
+  request.set_name(name);
+  to_proto(update, request);
+  return stream_of(call(*connection_, &Stub::UpdateStream, request));
+}
+
+Status Client::delete_stream(const std::string& name) const {
+  HARTLEY_TRY(check_utf8(name));
+  v1::DeleteStreamRequest request;
+  request.set_name(name);
+  return call(*connection_, &Stub::DeleteStream, request).status();
+}
+
+Result<std::unique_ptr<Writer>> Client::open_writer(const StreamSpec& spec,
+                                                    const WriterOptions& options) const {
+  HARTLEY_TRY(check_utf8(spec));
+  return hartley::open_writer(connection_, spec, options);
+}
+
+Status Client::read(const std::string& name, const ReadOptions& options,
+                    const ReadHandlers& handlers) const {
+  HARTLEY_TRY(check_utf8(name));
+  v1::ReadRequest request;
+  request.set_stream(name);
+  to_proto(options.from, *request.mutable_start());
+  to_proto(options.to, *request.mutable_end());
+  request.mutable_channels()->Add(options.channels.begin(), options.channels.end());
+  request.set_frames(true);
+  request.set_follow(options.follow);
+
+  ReadReplies replies(options, handlers);
+  Status outcome;
+  HARTLEY_TRY(connection_->on_any([&](Stub& stub) {
+    grpc::ClientContext context;
+    Status status =
+        receive(*connection_, context, *stub.Read(&context, request), outcome,
+                [&](const v1::ReadResponse& response) { return replies.take(response); });
+    // Another server would give the rows again from the start.
+    if (replies.has_begun() && outcome.ok()) std::swap(outcome, status);
+    return status;
+  }));
+  return outcome;
+}
+
+Status Client::subscribe(const std::string& name_or_pattern, const SubscribeOptions& options,
+                         const SubscribeHandlers& handlers) const {
+  HARTLEY_TRY(check_utf8(name_or_pattern));
+  HARTLEY_TRY(check_utf8(Measures{options.measures}));
+  v1::SubscribeRequest request;
+  request.set_stream(name_or_pattern);
+  if (options.from.offset || options.from.time) to_proto(options.from, *request.mutable_start());
+  request.set_live(options.live);
+  request.set_cursor(options.cursor);
+  for (const std::string& measure : options.measures) request.add_measures(measure);
+  request.set_stop_when_caught_up(options.stop_when_caught_up);
+
+  std::map<std::string, StreamInfo> streams;
+  const auto take = [&](const v1::SubscribeResponse& response) -> Status {
+    for (const v1::Stream& stream : response.streams()) {
+      HARTLEY_ASSIGN(streams[stream.id()], from_proto(stream));
+    }
+    for (const v1::ResultBlock& message : response.results()) {
+      HARTLEY_ASSIGN(const ResultBlock block, from_proto(message));
+      const StreamInfo& stream = streams[message.stream_id()];
+      if (block.channels != stream.description.channel_count())
+        return error(Code::kInvalid, "the daemon sent results of an unknown stream");
+      HARTLEY_TRY(handlers.on_results({stream, message.measure(), block, message.provisional()}));
+    }
+    request.set_cursor(response.cursor());
+    return handlers.on_cursor ? handlers.on_cursor(response.cursor()) : Status();
+  };
+  Status refused;
+  HARTLEY_TRY(connection_->with_retries(
+      [&](Stub& stub, bool& worked) {
+        grpc::ClientContext context;
+        return receive(*connection_, context, *stub.Subscribe(&context, request), refused,
+                       [&](const v1::SubscribeResponse& response) {
+                         worked = true;
+                         return take(response);
+                       });
+      },
+      [](std::chrono::milliseconds pause) {
+        std::this_thread::sleep_for(pause);
+        return true;
+      }));
+  return refused;
+}
+
+}  // namespace hartley

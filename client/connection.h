@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+
+#include "hartley/client.h"
+#include "hartley/v1/service.grpc.pb.h"
+
+namespace hartley {
+
+// A channel to each server, and which of them answered last. Thread-safe.
+class Connection {
+ public:
+  using Stub = v1::HartleyService::Stub;
+
+  explicit Connection(ClientOptions options);
+
+  // Runs `attempt` on each server in turn until it gives anything but kUnavailable.
+  Status on_any(const std::function<Status(Stub&)>& attempt);
+  // The outcome of a call to the current server.
+  Status status_of(const grpc::Status& status, const grpc::ClientContext& context) const;
+
+  // Keeps trying after a call that had been working is lost. `attempt` sets its flag once it works,
+  // and `pause` waits between tries and returns whether to go on.
+  Status with_retries(const std::function<Status(Stub&, bool& worked)>& attempt,
+                      const std::function<bool(std::chrono::milliseconds)>& pause);
+
+ private:
+  const ClientOptions options_;
+  std::vector<std::unique_ptr<Stub>> stubs_;
+  std::atomic<size_t> current_ = 0;
+};
+
+Result<std::unique_ptr<Writer>> open_writer(std::shared_ptr<Connection> connection,
+                                            const StreamSpec& spec, const WriterOptions& options);
+
+// Protobuf refuses to carry text that is not UTF-8, and would not say where it is.
+Status check_utf8(std::string_view text);
+Status check_utf8(const Labels& labels);
+Status check_utf8(const Measures& measures);
+Status check_utf8(const StreamSpec& spec);
+
+}  // namespace hartley

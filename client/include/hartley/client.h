@@ -1,0 +1,131 @@
+// The C++ client of a Hartley daemon.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+
+#include "hartley/stream.h"
+
+namespace hartley {
+
+struct ClientOptions {
+  // HOST:PORT or unix:PATH. When one cannot be reached, the next is tried.
+  std::vector<std::string> servers = {"127.0.0.1:7420"};
+  // How long a writer or a subscription that has lost its daemon keeps trying.
+  std::chrono::nanoseconds retry_for = std::chrono::seconds(30);
+};
+
+struct WriterOptions {
+  // write() waits while this much is not yet durable.
+  size_t buffer_bytes = size_t{64} << 20;
+  // The most rows in a chunk; 0 for as many as 1 MiB holds.
+  uint64_t chunk_rows = 0;
+};
+
+// Appends to one stream. It batches what it is given, keeps rows until they are durable, and after
+// a lost connection or a restart of the daemon goes on where the stream ends. For one thread at a
+// time. Once the stream has refused it or the daemon is given up, every call fails with that error.
+class Writer {
+ public:
+  // Rows that are not yet durable may be lost: call sync() or flush() first.
+  virtual ~Writer() = default;
+
+  // As it was when the writer opened it.
+  virtual const StreamInfo& stream() const = 0;
+  // The last that any writer had made durable by then.
+  virtual const std::optional<Bookmark>& bookmark() const = 0;
+  // The daemon stores nothing, so here "durable" means accepted.
+  virtual bool is_ephemeral() const = 0;
+  // The offset of the next row to be written, and of the first that is not yet durable.
+  virtual RowOffset end() const = 0;
+  virtual RowOffset durable() const = 0;
+
+  // Whole interleaved rows and, on a timestamp clock, their times. It copies them and returns.
+  virtual Status write(ByteView samples, std::span<const int64_t> times = {},
+                       std::string_view bookmark = {}) = 0;
+  // The same for a block, which is placed at end() with the marks of its own rows.
+  virtual Status write(RowBlock block) = 0;
+  // The next row comes after lost rows.
+  virtual void add_break() = 0;
+  // On a rate clock, the next row was taken at this time.
+  virtual void add_anchor(int64_t time) = 0;
+
+  // Waits until every row is durable.
+  virtual Status sync() = 0;
+  // Waits until every row is in a stored frame. Frequent flushes make small frames, which compress
+  // worse.
+  virtual Status flush() = 0;
+};
+
+struct ReadOptions {
+  Position from;                   // Included.
+  Position to;                     // Excluded.
+  std::vector<uint32_t> channels;  // Empty is all.
+  bool follow = false;
+};
+
+// A handler that returns an error ends the call with it.
+struct ReadHandlers {
+  std::function<Status(const RowBlock&)> on_rows;
+  // Called first, with the stream described as far as the chosen channels go.
+  std::function<Status(const StreamInfo&)> on_stream;
+  // Without it, rows that are damaged or have expired fail the read.
+  std::function<Status(const Gap&)> on_gap;
+  // With it, frames that are wanted whole come here undecoded.
+  std::function<Status(ByteView)> on_frame;
+};
+
+struct SubscribeOptions {
+  Position from;
+  bool live = false;  // Instead of `from`: only windows that end after the rows there are now.
+  std::string cursor;
+  std::vector<std::string> measures;  // Empty is all.
+  bool stop_when_caught_up = false;
+};
+
+struct Results {
+  const StreamInfo& stream;
+  const std::string& measure;
+  const ResultBlock& block;
+  bool provisional;  // Some of the rows were not yet durable.
+};
+
+struct SubscribeHandlers {
+  std::function<Status(const Results&)> on_results;
+  // After each reply's results. Given as SubscribeOptions::cursor, it goes on from there.
+  std::function<Status(const std::string& cursor)> on_cursor;
+};
+
+class Connection;
+
+// Thread-safe, and cheap to copy. It connects on first use, and a call fails with kUnavailable at
+// once if no daemon answers.
+class Client {
+ public:
+  explicit Client(ClientOptions options = {});
+
+  Result<StreamInfo> create_stream(const StreamSpec& spec) const;
+  Result<StreamInfo> get_stream(const std::string& name) const;
+  // In a pattern, * stands for any characters and ? for one.
+  Result<std::vector<StreamInfo>> list_streams(const std::string& pattern = "*",
+                                               const Labels& labels = {}) const;
+  Result<StreamInfo> update_stream(const std::string& name, const StreamUpdate& update) const;
+  Status delete_stream(const std::string& name) const;
+
+  // Becomes the stream's writer, and so ends the one before. The stream is created if it is
+  // missing, unless the spec has no channels.
+  Result<std::unique_ptr<Writer>> open_writer(const StreamSpec& spec,
+                                              const WriterOptions& options = {}) const;
+
+  // These return when the call ends. A subscription resumes by itself after a lost connection.
+  Status read(const std::string& name, const ReadOptions& options,
+              const ReadHandlers& handlers) const;
+  Status subscribe(const std::string& name_or_pattern, const SubscribeOptions& options,
+                   const SubscribeHandlers& handlers) const;
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace hartley

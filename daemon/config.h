@@ -1,0 +1,73 @@
+// The daemon's settings, from a YAML file, the environment and flags.
+#pragma once
+
+#include "daemon/log.h"
+#include "engine/engine.h"
+#include "hartley/stream.h"
+
+namespace hartley {
+
+struct HostPort {
+  std::string host;
+  uint16_t port = 0;
+};
+Result<HostPort> parse_host_port(std::string_view text);
+
+// Defaults for the streams whose names fit `match`.
+struct StreamRule {
+  std::string match = "*";
+  Measures measures;
+  std::string codec;
+};
+
+struct Config {
+  enum class Backend : uint8_t { kLocal, kNone };
+
+  std::string listen = "127.0.0.1:7420";
+  std::string http = "127.0.0.1:7421";
+  std::string data_dir = "hartley-data";
+  DeviceChoice device = DeviceChoice::kAuto;
+  log::Level log_level = log::Level::kInfo;
+  Duration shutdown_timeout = std::chrono::seconds(30);
+
+  uint64_t pool_bytes = uint64_t{512} << 20;
+  uint64_t stream_share = 0;  // 0 is half the pool.
+
+  uint64_t cpu_threads = 0;
+  uint64_t gpu_lanes = 4;
+  uint64_t batch_bytes = uint64_t{8} << 20;
+  Duration batch_deadline = std::chrono::milliseconds(5);
+
+  Backend backend = Backend::kLocal;
+  Duration commit_interval = std::chrono::milliseconds(5);
+  Duration frame_age = std::chrono::minutes(10);
+  uint64_t segment_bytes = uint64_t{64} << 20;
+
+  uint64_t grpc_threads = 0;
+  uint64_t max_message = uint64_t{32} << 20;
+  uint64_t max_readers = 64;
+
+  std::vector<std::string> result_patterns = {"*"};
+  uint64_t max_series = 10'000;
+  Duration stale_after = std::chrono::minutes(5);
+
+  std::vector<StreamRule> streams;
+
+  uint64_t share_bytes() const { return stream_share == 0 ? pool_bytes / 2 : stream_share; }
+  // Fills in what `given` leaves out, each part from the first rule that has it.
+  StreamRule resolve(std::string_view stream, StreamRule given) const;
+};
+
+struct ConfigSources {
+  std::string file;  // Empty for none.
+  std::function<const char*(const char*)> environment = [](const char* name) {
+    return std::getenv(name);
+  };
+  // By key, as in {"data_dir", "/data"}.
+  std::map<std::string, std::string> flags;
+};
+
+// Flags beat HARTLEY_* variables, which beat the file.
+Result<Config> load_config(const ConfigSources& sources);
+
+}  // namespace hartley

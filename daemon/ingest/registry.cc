@@ -1,0 +1,164 @@
+#include "daemon/ingest/registry.h"
+
+#include <future>
+
+#include "formats/description.h"
+
+namespace hartley {
+namespace {
+
+constexpr std::chrono::milliseconds kReliefInterval{20};
+
+Status shutting_down() { return error(Code::kUnavailable, "the daemon is shutting down"); }
+
+// Runs `start`, and unless that fails waits for the callback that it was given.
+template <typename Start>
+Status await(Start start) {
+  const auto promise = std::make_shared<std::promise<Status>>();
+  HARTLEY_TRY(start([promise](const Status& status) { promise->set_value(status); }));
+  return promise->get_future().get();
+}
+
+}  // namespace
+
+Registry::Registry(Services& services) : services_(services), relief_timer_(services.timers) {
+  services.relieve = [this] { relieve(); };
+}
+
+Registry::~Registry() {
+  for (const StreamPtr& stream : list()) stream->end(shutting_down());
+}
+
+Status Registry::restore() {
+  for (StoredStream& stored : services_.store.take_streams()) {
+    const std::string name = stored.record.description.name;
+    const Result<StreamPtr> stream = Stream::restore(services_, std::move(stored));
+    if (!stream.ok()) return stream.status().at("stream " + quoted_text(name));
+    const std::lock_guard lock(mutex_);
+    streams_[name] = *stream;
+  }
+  return {};
+}
+
+void Registry::relieve() {
+  if (relieving_.exchange(true)) return;
+  services_.timers.post([this] {
+    for (const StreamPtr& stream : list()) stream->relieve();
+    relief_timer_.set(Instant::clock::now() + kReliefInterval, [this] { relieving_ = false; });
+  });
+}
+
+Result<StreamPtr> Registry::find(const std::string& name, const std::string& id) const {
+  HARTLEY_TRY(check_stream_name(name));
+  const std::lock_guard lock(mutex_);
+  const auto found = streams_.find(name);
+  if (found == streams_.end())
+    return error(Code::kNotFound, "there is no stream '{}'; 'hartley streams' lists them", name);
+  if (!id.empty() && id != to_string(found->second->id())) {
+    return error(Code::kNotFound,
+                 "the stream '{}' with id {} has been deleted; another now has its name", name,
+                 quoted_text(id));
+  }
+  return found->second;
+}
+
+std::vector<StreamPtr> Registry::list(std::string_view pattern, const std::string& after,
+                                      size_t most) const {
+  const std::string_view prefix = pattern.substr(0, pattern.find_first_of("*?"));
+  std::vector<StreamPtr> found;
+  const std::lock_guard lock(mutex_);
+  auto next = after < prefix ? streams_.lower_bound(prefix) : streams_.upper_bound(after);
+  for (; next != streams_.end() && next->first.starts_with(prefix) && found.size() < most; ++next) {
+    if (matches_pattern(pattern, next->first)) found.push_back(next->second);
+  }
+  return found;
+}
+
+void Registry::watch_creations(const std::shared_ptr<Watcher>& watcher) {
+  const std::lock_guard lock(mutex_);
+  creation_watchers_.add(watcher);
+}
+
+// Needs mutex_.
+Result<StreamPtr> Registry::add(const StreamSpec& spec, Store::Done done) {
+  const std::string& name = spec.description.name;
+  HARTLEY_TRY(check_accepting());
+  HARTLEY_TRY(check_stream_name(name));
+  if (streams_.contains(name)) return error(Code::kExists, "the stream '{}' exists already", name);
+  Result<StreamPtr> stream = Stream::create(services_, spec);
+  if (!stream.ok()) return stream.status().at("stream " + quoted_text(name));
+  streams_[name] = *stream;
+  (*stream)->save(std::move(done));
+  creation_watchers_.poke((*stream)->id());
+  log::debug("created stream '{}': {}", name, shape_of(spec.description));
+  return stream;
+}
+
+Result<StreamPtr> Registry::find_or_create(const StreamSpec& spec) {
+  const std::lock_guard lock(mutex_);
+  const auto found = streams_.find(spec.description.name);
+  return found == streams_.end() ? add(spec, nullptr) : found->second;
+}
+
+Result<StreamPtr> Registry::create(const StreamSpec& spec) {
+  StreamPtr stream;
+  HARTLEY_TRY(await([&](Store::Done done) -> Status {
+    const std::lock_guard lock(mutex_);
+    HARTLEY_ASSIGN(stream, add(spec, std::move(done)));
+    return {};
+  }));
+  return stream;
+}
+
+Result<StreamPtr> Registry::update(const std::string& name, const StreamUpdate& update) {
+  HARTLEY_TRY(check_accepting());
+  HARTLEY_ASSIGN(const StreamPtr stream, find(name));
+  HARTLEY_TRY(await([&](Store::Done done) { return stream->update(update, std::move(done)); }));
+  return stream;
+}
+
+Status Registry::remove(const std::string& name) {
+  HARTLEY_TRY(check_accepting());
+  HARTLEY_ASSIGN(const StreamPtr stream, find(name));
+  return await([&](Store::Done done) {
+    // Under the lock, so that the store sees this before the creation of a namesake.
+    const std::lock_guard lock(mutex_);
+    if (const auto found = streams_.find(name); found != streams_.end() && found->second == stream)
+      streams_.erase(found);
+    stream->end(error(Code::kNotFound, "it has been deleted"));
+    services_.store.remove(stream->id(), std::move(done));
+    log::info("deleted stream '{}'", name);
+    return Status();
+  });
+}
+
+Status Registry::drain(Duration timeout) {
+  const Instant deadline = Instant::clock::now() + timeout;
+  phase_ = Phase::kDraining;
+  const std::vector<StreamPtr> streams = list();
+  for (const StreamPtr& stream : streams) stream->drain();
+  Status outcome;
+  for (const StreamPtr& stream : streams) {
+    std::optional<Status> drained;
+    while (!(drained = stream->drained()) && Instant::clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    if (!outcome.ok()) continue;
+    outcome = drained.value_or(error(Code::kUnavailable,
+                                     "stream '{}' was still storing its rows at shutdown_timeout; "
+                                     "those acknowledged as durable are safe",
+                                     stream->name()));
+  }
+  phase_ = Phase::kDrained;
+  return outcome;
+}
+
+Status Registry::check_accepting() const {
+  return phase_ == Phase::kRunning ? Status() : shutting_down();
+}
+
+Status Registry::check_serving() const {
+  return phase_ == Phase::kDrained ? shutting_down() : Status();
+}
+
+}  // namespace hartley

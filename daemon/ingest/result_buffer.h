@@ -1,0 +1,57 @@
+#pragma once
+
+#include "daemon/ingest/services.h"
+
+namespace hartley {
+
+// One stream's results from when they are computed until they are stored. Holding them back makes
+// the stored blocks large, however small the chunks were. Not thread-safe.
+class ResultBuffer {
+ public:
+  struct Latest {
+    std::vector<double> values;  // By channel.
+    Instant computed;
+  };
+
+  ResultBuffer(Budget& budget, const LastWindows& stored);
+
+  void add(ResultBlock block);
+  size_t bytes() const { return bytes_; }
+  bool is_saving() const { return saving_; }
+
+  // The blocks whose rows end at or before `bound`. If there are any, call saved() once they are
+  // stored.
+  std::vector<SharedResults> begin_save(RowOffset bound);
+  void saved();
+
+  // Whether the measure's first window from `from` on is in the store.
+  bool is_stored(uint32_t measure, RowOffset from) const;
+  // Appends up to `most` windows that start at `from` or later, as far as they are evenly spaced.
+  void copy(uint32_t measure, RowOffset from, uint32_t most, ResultBlock& out) const;
+  // Null before the measure's first result.
+  const Latest* latest(uint32_t measure) const;
+
+ private:
+  struct Held {
+    SharedResults block;
+    std::shared_ptr<void> budget;
+  };
+  struct Series {
+    std::deque<Held> held;
+    size_t saving = 0;   // The first of `held`.
+    RowOffset unstored;  // Windows that start before this are stored.
+    Latest latest;
+  };
+
+  Budget& budget_;
+  std::map<uint32_t, Series> series_;
+  size_t bytes_ = 0;
+  bool saving_ = false;
+};
+
+// The index of the block's first window that starts at `from` or later.
+inline uint32_t window_from(const ResultBlock& block, RowOffset from) {
+  return from <= block.first ? 0 : static_cast<uint32_t>(ceil_div(from - block.first, block.hop));
+}
+
+}  // namespace hartley

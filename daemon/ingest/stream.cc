@@ -1,0 +1,265 @@
+// A stream's rows on their way through the engine to the store, and what readers see of them.
+#include "daemon/ingest/stream.h"
+
+#include <algorithm>
+
+namespace hartley {
+namespace {
+
+// The wait before another try at memory that other streams hold.
+constexpr std::chrono::milliseconds kRetry{2};
+// More rows than this skip the journal if a frame is about to make them durable.
+constexpr uint64_t kMostDoubledBytes = uint64_t{64} << 10;
+// Results are stored with their frames, or sooner once there are this many.
+constexpr size_t kMostHeldResultBytes = size_t{256} << 10;
+
+}  // namespace
+
+void Stream::pump() {
+  if (!ended_.ok()) return;
+  wanted_alarm_ = Instant::max();
+  if (!awake_ && failure_.ok() && !draining_ && (behind_ || !links_.empty())) {
+    if (const Status woken = wake(); !woken.ok()) {
+      close_links(woken);
+      if (behind_) pump_again_by(Instant::clock::now() + std::chrono::seconds(1));
+    }
+  }
+  if (awake_ && failure_.ok()) {
+    const Instant now = Instant::clock::now();
+    awake_->pipeline->release(extent_.end, awake_->intake.first_early_row().has_value());
+    if (awake_->replay) replay();
+    cut_jobs(now);
+    journal(now);
+    save_results();
+    raise_limit(now);
+    check_for_gap(now);
+  }
+  serve_links();
+  sleep_if_idle();
+  set_alarm();
+}
+
+void Stream::pump_again_soon() {
+  services_.relieve();
+  pump_again_by(Instant::clock::now() + kRetry);
+}
+
+void Stream::set_alarm() {
+  // An alarm that comes early costs one pump, which is less than setting it at every change.
+  if (wanted_alarm_ >= alarm_) return;
+  alarm_ = wanted_alarm_;
+  timer_.set(alarm_, [weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->event([&] { self->alarm_ = Instant::max(); })();
+  });
+}
+
+void Stream::cut_jobs(Instant now) {
+  Pipeline& pipeline = *awake_->pipeline;
+  const Config& config = services_.config;
+  if (now >= awake_->unframed_since + config.frame_age) pipeline.flush();
+  if (pipeline.flushed() < accepted_) pump_again_by(awake_->unframed_since + config.frame_age);
+  while (pipeline.frame_due() || (!draining_ && pipeline.windows_due())) {
+    if (services_.output.is_spent()) return pump_again_soon();
+    if (pipeline.frame_due()) {
+      awake_->last_frame_cut = awake_->unframed_since = now;
+    } else if (pipeline.measured() < std::min(pipeline.framed(), pipeline.ring().end()) ||
+               awake_->limit <= accepted_) {
+      // The measures are behind, so they get all the lanes.
+      if (pipeline.jobs_out() >= services_.engine.lanes()) return;
+    } else if (pipeline.jobs_out() > 0) {
+      // Windows gather while a job is out, so their batches grow with the load.
+      return;
+    } else if (const Instant due = awake_->last_frame_cut + config.batch_deadline; now < due) {
+      // A fast stream's windows wait a moment for its next frame, to cross the bus with it.
+      return pump_again_by(due);
+    }
+    const JobPtr job = pipeline.cut(true);
+    if (job->frame) job->frame->header.bookmark = awake_->bookmarks.at(job->frame->header.end());
+    job->on_done =
+        event([this, &done = *job, held = services_.output.hold(job->output_bytes())]() mutable {
+          held.reset();
+          take_output(done);
+        });
+    services_.engine.submit(job);
+  }
+}
+
+void Stream::take_output(const Job& job) {
+  const Pipeline::Output output = awake_->pipeline->finish(job);
+  if (!failure_.ok()) return;
+  for (const JobPtr& done : output.frames) store_frame(*done);
+  for (const JobPtr& done : output.results) {
+    for (WindowRun& run : done->runs) {
+      const auto cursor = std::ranges::find(cursors_, run.results.measure, &MeasureCursor::id);
+      if (cursor != cursors_.end()) cursor->pass(run.results);
+      results_.add(std::move(run.results));
+    }
+  }
+  if (!output.results.empty()) result_watchers_.poke(id_);
+}
+
+void Stream::store_frame(Job& job) {
+  const auto frame = std::make_shared<const Bytes>(std::move(job.encoded));
+  services_.store.append_frame(
+      id_, frame,
+      event([this, header = job.frame.value().header, size = frame->size(),
+             start = Instant::clock::now(),
+             held = services_.output.hold(frame->capacity())](const Status& status) mutable {
+        held.reset();
+        if (!status.ok()) return fail(status);
+        services_.metrics.store_seconds.Observe(seconds_since(start));
+        services_.metrics.frame_bytes.Increment(static_cast<double>(size));
+        extent_.add(header, size);
+        if (services_.store.is_durable()) durable_ = std::max(durable_, extent_.end);
+        awake_->bookmarks.thin(RowOffset(), extent_.end);
+      }));
+}
+
+void Stream::journal(Instant now) {
+  const Pipeline& pipeline = *awake_->pipeline;
+  if (kept() == accepted_ || awake_->journaling) return;
+  // A frame that is waiting for memory cannot be counted on while this stream's results hold some.
+  const bool frame_coming = pipeline.frame_due() && results_.bytes() == 0;
+  const RowOffset covered = frame_coming ? accepted_ : std::max(pipeline.framed(), durable_);
+  if ((covered - durable_) * row_cost() > kMostDoubledBytes) return;
+  if (const Instant due = awake_->last_journaled + services_.config.commit_interval; now < due) {
+    return pump_again_by(due);
+  }
+  if (services_.journal.is_spent()) return pump_again_by(now + kRetry);
+
+  const RowOffset end = std::min(accepted_, durable_ + rows_per_frame(description_));
+  const uint64_t bytes = (end - durable_) * row_cost();
+  awake_->journaling = true;
+  awake_->last_journaled = now;
+  if (!pipeline.frame_due()) awake_->bookmarks.thin(pipeline.framed(), end);
+  services_.store.append_rows(
+      id_, {pipeline.ring().copy(durable_, end), awake_->bookmarks.at(end)},
+      event([this, end, now, bytes, held = services_.journal.hold(bytes)](const Status& status) {
+        awake_->journaling = false;
+        if (!status.ok()) return fail(status);
+        services_.metrics.journal_seconds.Observe(seconds_since(now));
+        services_.metrics.journal_bytes.Increment(static_cast<double>(bytes));
+        durable_ = std::max(durable_, end);
+      }));
+}
+
+void Stream::save_results() {
+  // A measure's results must not reach the store before the record that names it.
+  if (results_.bytes() == 0 || results_.is_saving() || saves_ > 0) return;
+  const bool all =
+      std::exchange(awake_->save_all_results, false) || results_.bytes() >= kMostHeldResultBytes;
+  std::vector<SharedResults> blocks = results_.begin_save(all ? kept() : extent_.end);
+  if (blocks.empty()) return;
+  services_.store.append_results(id_, std::move(blocks), event([this](const Status& status) {
+                                   if (!status.ok()) return fail(status);
+                                   results_.saved();
+                                 }));
+}
+
+bool Stream::is_stored() const {
+  return saves_ == 0 && (!awake_ || (extent_.end == accepted_ && !awake_->journaling &&
+                                     awake_->pipeline->jobs_out() == 0 && results_.bytes() == 0));
+}
+
+void Stream::fail(const Status& cause) {
+  if (!failure_.ok()) return;
+  failure_ =
+      error(cause.code(), "the store failed at row {}: {}; remove the cause and restart the daemon",
+            durable_, cause.message());
+  log::error("{}", named(failure_).message());
+  if (links_.empty()) services_.metrics.count_error(cause.code());
+  close_links(failure_);
+  result_watchers_.poke(id_);
+}
+
+void Stream::relieve() {
+  event([this] {
+    if (!awake_) return;
+    Pipeline& pipeline = *awake_->pipeline;
+    awake_->save_all_results = services_.output.is_spent();
+    const bool crowds =
+        services_.engine.pool().is_short() && pipeline.ring().account().above_floor();
+    if ((crowds || awake_->blocked_since) && !frames_in_flight() && !pipeline.frame_due())
+      pipeline.flush();
+  })();
+}
+
+void Stream::drain() {
+  event([this] {
+    draining_ = true;
+    if (awake_) awake_->pipeline->flush();
+  })();
+}
+
+std::optional<Status> Stream::drained() const {
+  const std::lock_guard lock(mutex_);
+  if (failure_.ok() && ended_.ok() && !is_stored()) return std::nullopt;
+  return named(failure_);
+}
+
+void Stream::end(const Status& reason) {
+  const std::lock_guard lock(mutex_);
+  close_links(reason);
+  ended_ = named(reason);
+  awake_.reset();
+  row_watchers_.poke(id_);
+  result_watchers_.poke(id_);
+}
+
+Stream::Standing Stream::standing_locked() const {
+  RowOffset measured = accepted_;
+  if (awake_) measured = awake_->pipeline->measured();
+  if (!awake_ && behind_) {
+    for (const MeasureCursor& cursor : cursors_) measured = std::min(measured, cursor.seen);
+  }
+  return {accepted_, durable_, extent_.end, measured, ended_, named(failure_), measures_};
+}
+
+Stream::Standing Stream::standing() const {
+  const std::lock_guard lock(mutex_);
+  return standing_locked();
+}
+
+void Stream::watch_rows(const std::shared_ptr<Watcher>& watcher) {
+  const std::lock_guard lock(mutex_);
+  row_watchers_.add(watcher);
+}
+
+void Stream::watch_results(const std::shared_ptr<Watcher>& watcher) {
+  const std::lock_guard lock(mutex_);
+  result_watchers_.add(watcher);
+}
+
+RowBlock Stream::unframed_rows(RowOffset first, RowOffset end) const {
+  const std::lock_guard lock(mutex_);
+  if (!awake_ || first < extent_.end) return {};
+  return awake_->pipeline->ring().copy(first, std::min(end, first + rows_per_frame(description_)));
+}
+
+Result<ResultBlock> Stream::results(uint32_t measure, RowOffset from, uint32_t most) const {
+  ResultBlock block;
+  std::unique_lock lock(mutex_);
+  if (results_.is_stored(measure, from)) {
+    lock.unlock();
+    HARTLEY_ASSIGN(const SharedResults stored, services_.store.read_results(id_, measure, from));
+    if (stored) {
+      extend(block, *stored, window_from(*stored, from), most);
+      return block;
+    }
+    lock.lock();
+  }
+  results_.copy(measure, from, most, block);
+  return block;
+}
+
+Stream::Gauges Stream::gauges(bool with_results) const {
+  const std::lock_guard lock(mutex_);
+  Gauges gauges{record_.description.labels, standing_locked(), extent_.stored_bytes, last_row_};
+  for (const MeasureCursor& cursor : cursors_) {
+    const ResultBuffer::Latest* latest = results_.latest(cursor.id);
+    if (with_results && latest != nullptr) gauges.latest.emplace_back(cursor.spec.label(), *latest);
+  }
+  return gauges;
+}
+
+}  // namespace hartley

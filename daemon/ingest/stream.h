@@ -1,0 +1,201 @@
+// One stream in the daemon: it takes its writer's chunks, sends jobs to the engine and their output
+// to the store, and tells writers and readers how far it has got.
+//
+// A stream sleeps, holding no memory of the pool, while it has no writer and nothing to store. On
+// waking it replays from the store the rows that its measures still need.
+//
+// Thread-safe. Every event takes the lock, notes what happened and calls pump(), which starts
+// whatever can now be started. stream.cc has that, stream_writers.cc the writers' side,
+// stream_replay.cc waking and sleeping, and stream_settings.cc the record.
+#pragma once
+
+#include "daemon/ingest/intake.h"
+#include "daemon/ingest/link.h"
+#include "daemon/ingest/result_buffer.h"
+#include "daemon/ingest/watcher.h"
+#include "daemon/store/frame_walk.h"
+#include "engine/pipeline.h"
+
+namespace hartley {
+
+class Stream : public std::enable_shared_from_this<Stream> {
+ public:
+  // Fails if the spec is wrong or its windows cannot be held. It is stored by save().
+  static Result<std::shared_ptr<Stream>> create(Services& services, const StreamSpec& spec);
+  static Result<std::shared_ptr<Stream>> restore(Services& services, StoredStream stored);
+
+  StreamId id() const { return id_; }
+  // Without the labels, which may change.
+  const Description& description() const { return description_; }
+  const std::string& name() const { return description_.name; }
+  StreamInfo info() const;
+
+  // `done` runs once the record is durable.
+  void save(Store::Done done);
+  Status update(const StreamUpdate& update, Store::Done done);
+
+  // Gives back the memory that it can, at the price of a short frame.
+  void relieve();
+  // Takes no more rows, and stores those that it has.
+  void drain();
+  // Nothing more will reach the store. Gives the failure, if one stopped it.
+  std::optional<Status> drained() const;
+  // Ends all work. Writers and readers are told the reason.
+  void end(const Status& reason);
+
+  // With no token, this is a new writer and the old one is ended.
+  Status attach(const std::shared_ptr<Link>& link, const std::string& token);
+  // Returns false if the chunk must be given again after the link's wake(). An error closes the
+  // link.
+  bool append(const std::shared_ptr<Link>& link, const Chunk& chunk);
+  // The link closes once its rows are kept. Returns false, as append() does, while it is opening.
+  bool close(Link& link);
+  News poll(Link& link);
+  void detach(Link& link);
+
+  struct Standing {
+    RowOffset accepted;
+    RowOffset durable;
+    RowOffset framed;
+    RowOffset measured;
+    Status ended;
+    Status failure;
+    // By id, retired ones too.
+    std::shared_ptr<const std::vector<MeasureSpec>> measures;
+  };
+  Standing standing() const;
+  void watch_rows(const std::shared_ptr<Watcher>& watcher);
+  void watch_results(const std::shared_ptr<Watcher>& watcher);
+  // Up to a frame's worth of the accepted rows [first, end); none if `first` has reached the store.
+  RowBlock unframed_rows(RowOffset first, RowOffset end) const;
+  // Up to `most` of the measure's windows that start at `from` or later. It may read the store.
+  Result<ResultBlock> results(uint32_t measure, RowOffset from, uint32_t most) const;
+
+  struct Gauges {
+    Labels labels;
+    Standing standing;
+    uint64_t stored_bytes = 0;
+    int64_t last_row = 0;  // When it arrived, by the wall clock.
+    std::vector<std::pair<std::string, ResultBuffer::Latest>> latest;
+  };
+  Gauges gauges(bool with_results) const;
+
+ private:
+  // Rows on their way from the store back into the ring.
+  struct Replay {
+    FrameWalk walk;
+    RowBlock rows;
+    std::optional<RowOffset> hole_end;
+    bool reading = false;
+  };
+  // What exists only while the stream is awake.
+  struct Awake {
+    std::unique_ptr<Pipeline> pipeline;
+    std::shared_ptr<Replay> replay;
+    Intake intake;
+    Bookmarks bookmarks;
+    RowOffset limit;
+    std::optional<RowOffset> flush_at;
+    // When the oldest row that is in no frame arrived, or a little later.
+    Instant unframed_since;
+    Instant last_frame_cut;
+    Instant last_journaled;
+    std::optional<Instant> blocked_since;
+    std::optional<Instant> gap_since;
+    bool journaling = false;
+    bool save_all_results = false;
+  };
+
+  Stream(Services& services, StoredStream stored, std::vector<MeasureSpec> measures, Chain chain);
+
+  // A callback that takes the lock, runs `body` unless the stream has ended, and pumps.
+  template <typename Body>
+  auto event(Body body) {
+    return [self = shared_from_this(), body = std::move(body)](auto&&... arguments) mutable {
+      const std::lock_guard lock(self->mutex_);
+      if (!self->ended_.ok()) return;
+      body(arguments...);
+      self->pump();
+      self->retry_stalled();
+    };
+  }
+
+  // All of these need mutex_.
+  RowOffset kept() const { return services_.store.is_durable() ? durable_ : accepted_; }
+  bool frames_in_flight() const { return awake_->pipeline->framed() > extent_.end; }
+  uint64_t row_cost() const {
+    return description_.row_bytes() + (description_.timestamped() ? 8 : 0);
+  }
+  Status named(const Status& status) const { return status.at("stream '" + name() + "'"); }
+  Standing standing_locked() const;
+  StreamInfo info_locked() const;
+
+  void pump();
+  void pump_again_by(Instant when) { wanted_alarm_ = std::min(wanted_alarm_, when); }
+  void pump_again_soon();
+  void set_alarm();
+  void cut_jobs(Instant now);
+  void take_output(const Job& job);
+  void store_frame(Job& job);
+  void journal(Instant now);
+  void save_results();
+  bool is_stored() const;
+  void fail(const Status& cause);
+
+  Status wake();
+  Status start_pipeline(RowOffset first);
+  RowOffset first_needed(const MeasureCursor& cursor) const;
+  void replay();
+  void read_for_replay();
+  void sleep_if_idle();
+
+  Result<bool> take(const std::shared_ptr<Link>& link, const Chunk& chunk);
+  Result<RowOffset> compare_with_store(const std::shared_ptr<Link>& link, const RowSpans& rows,
+                                       const Marks& marks, RowOffset from);
+  void note_accepted();
+  RowOffset room_end() const;
+  void raise_limit(Instant now);
+  void check_for_gap(Instant now);
+  void drop_early_rows();
+  void serve_links();
+  void retry_stalled();
+  void close_link(Link& link, const Status& reason);
+  void close_links(const Status& reason);
+  Acks acks() const;
+
+  void save_locked(Store::Done done);
+  Status change_measures(const Measures& wanted, bool keep);
+
+  Services& services_;
+  const StreamId id_;
+  const Description description_;
+
+  mutable std::mutex mutex_;
+  // Guarded by mutex_.
+  StreamRecord record_;
+  std::shared_ptr<const std::vector<MeasureSpec>> measures_;
+  std::vector<MeasureCursor> cursors_;  // Past the results that have come back.
+  Chain chain_;
+  size_t saves_ = 0;  // Of the record, under way.
+
+  RowOffset accepted_;
+  RowOffset durable_;
+  Extent extent_;
+  int64_t last_row_ = 0;
+  ResultBuffer results_;
+  std::unique_ptr<Awake> awake_;
+  bool behind_ = false;  // Stored rows may hold windows that have no results.
+
+  std::vector<std::shared_ptr<Link>> links_;
+  Watchers row_watchers_;
+  Watchers result_watchers_;
+  Executor::Timer timer_;
+  Instant alarm_ = Instant::max();
+  Instant wanted_alarm_ = Instant::max();
+
+  bool draining_ = false;
+  Status failure_;  // Of the store. Reads go on.
+  Status ended_;
+};
+
+}  // namespace hartley

@@ -1,0 +1,103 @@
+// A stream's waking, with the replay of stored rows, and its going to sleep.
+#include <algorithm>
+
+#include "daemon/ingest/stream.h"
+#include "kernels/codec/frame_cpu.h"
+
+namespace hartley {
+
+RowOffset Stream::first_needed(const MeasureCursor& cursor) const {
+  return extent_.last_break < cursor.seen ? cursor.next : cursor.resume_from();
+}
+
+Status Stream::wake() {
+  // The last frame is always read, for its bookmark and the anchor in force.
+  RowOffset first(std::max<uint64_t>(accepted_.value, 1) - 1);
+  for (const MeasureCursor& cursor : cursors_) first = std::min(first, first_needed(cursor));
+  awake_ = std::make_unique<Awake>();
+  const Status started = start_pipeline(first);
+  if (!started.ok()) {
+    awake_.reset();
+  } else if (first < accepted_) {
+    awake_->replay = std::make_shared<Replay>(Replay{FrameWalk(services_.store, id_)});
+  }
+  return started;
+}
+
+Status Stream::start_pipeline(RowOffset first) {
+  awake_->pipeline.reset();
+  awake_->pipeline =
+      std::make_unique<Pipeline>(services_.engine.pool(), description_, first, accepted_);
+  awake_->pipeline->set_chain(chain_);
+  return awake_->pipeline->set_measures(cursors_);
+}
+
+void Stream::replay() {
+  Replay& replay = *awake_->replay;
+  if (replay.reading || draining_) return;
+  if (replay.hole_end) {
+    // Windows start afresh behind a hole, as they do behind a break.
+    if (awake_->pipeline->jobs_out() > 0 || awake_->pipeline->windows_due()) return;
+    const RowOffset resume = *std::exchange(replay.hole_end, std::nullopt);
+    for (MeasureCursor& cursor : cursors_) {
+      if (cursor.next < resume) cursor.next = cursor.seen = resume;
+    }
+    if (const Status started = start_pipeline(resume); !started.ok()) return fail(started);
+  }
+  Ring& ring = awake_->pipeline->ring();
+  if (replay.rows.end() > ring.end()) {
+    const RowOffset room = ring.reserve(std::min(replay.rows.end(), room_end()));
+    if (room > ring.end()) {
+      ring.write(RowSpans::of(replay.rows).slice(ring.end(), room));
+      ring.add_marks(slice(replay.rows.marks, ring.end(), room));
+      ring.extend_to(room);
+      // The next pump frees what no window needs.
+      pump_again_by(Instant());
+    }
+    if (room < replay.rows.end()) return pump_again_soon();
+  }
+  if (ring.end() < accepted_) return read_for_replay();
+  awake_->replay.reset();
+  result_watchers_.poke(id_);
+}
+
+void Stream::read_for_replay() {
+  const std::shared_ptr<Replay> replay = awake_->replay;
+  replay->reading = true;
+  auto finish = event([this, replay](const Status& status, RowOffset end, RowBlock& rows,
+                                     const std::optional<Bookmark>& bookmark) {
+    replay->reading = false;
+    replay->rows = std::move(rows);
+    if (bookmark) awake_->bookmarks.add(*bookmark);
+    if (status.ok()) return;
+    if (status.code() != Code::kDamaged) return fail(status);
+    log::error("stream '{}': the rows before {} cannot be measured: {}", name(), end,
+               status.message());
+    replay->hole_end = end;
+  });
+  services_.readers.post(
+      [replay, finish, from = awake_->pipeline->ring().end(), end = accepted_]() mutable {
+        FrameWalk::Step step{.end = end};
+        RowBlock rows;
+        std::optional<Bookmark> bookmark;
+        const Status status = [&]() -> Status {
+          HARTLEY_ASSIGN(step, replay->walk.at(from, end));
+          if (step.gap) return step.gap->cause;
+          Scratch scratch;
+          HARTLEY_ASSIGN(rows, decode_frame(*step.frame, scratch));
+          if (step.end == end) bookmark = parse_frame(*step.frame)->header.bookmark;
+          return {};
+        }();
+        finish(status, step.end, rows, bookmark);
+      });
+}
+
+void Stream::sleep_if_idle() {
+  // Without a store, the ring is the only place for the rows of a window that is not yet full.
+  if (!awake_ || !links_.empty() || !services_.store.is_durable() || !failure_.ok()) return;
+  if (awake_->replay || !is_stored() || awake_->pipeline->windows_due()) return;
+  awake_.reset();
+  behind_ = false;
+}
+
+}  // namespace hartley

@@ -1,0 +1,206 @@
+// A stream's record: creating it, restoring it and changing it.
+#include <algorithm>
+
+#include "daemon/ingest/stream.h"
+#include "formats/description.h"
+#include "formats/time_text.h"
+
+namespace hartley {
+namespace {
+
+constexpr size_t kMostMeasures = 64;
+constexpr size_t kMostRetiredMeasures = 4096;
+
+Description without_labels(Description description) {
+  description.labels.clear();
+  return description;
+}
+
+Status check_measures(const std::vector<MeasureCursor>& cursors, const Description& description,
+                      const Config& config) {
+  if (cursors.size() > kMostMeasures) {
+    return error(Code::kLimit, "there are {} measures; the limit is {}", cursors.size(),
+                 kMostMeasures);
+  }
+  std::set<std::string> labels;
+  for (const MeasureCursor& cursor : cursors) {
+    if (!labels.insert(cursor.spec.label()).second) {
+      return error(Code::kUsage,
+                   "it has another measure called {}; rename the new one with as=NAME",
+                   quoted_text(cursor.spec.label()));
+    }
+    const size_t needed = Pipeline::floor_bytes(description, cursor.spec.window) + 2 * kFrameBytes;
+    if (needed > config.share_bytes()) {
+      return error(Code::kLimit,
+                   "a window of {} rows of {} x {} is too large to hold: it needs {}, and a "
+                   "stream's share of the pool is {}; "
+                   "shorten the window, or raise memory.pool or memory.stream_share",
+                   cursor.spec.window, name_of(description.type), description.channels.size(),
+                   format_size(needed), format_size(config.share_bytes()));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Stream::Stream(Services& services, StoredStream stored, std::vector<MeasureSpec> measures,
+               Chain chain)
+    : services_(services),
+      id_(stored.record.id),
+      description_(without_labels(stored.record.description)),
+      record_(std::move(stored.record)),
+      measures_(std::make_shared<const std::vector<MeasureSpec>>(std::move(measures))),
+      chain_(chain),
+      accepted_(stored.extent.end),
+      durable_(stored.extent.end),
+      extent_(stored.extent),
+      last_row_(stored.extent.last_stored),
+      results_(services.output, stored.last_windows),
+      timer_(services.timers) {
+  for (const MeasureRecord& measure : record_.measures) {
+    if (measure.retired) continue;
+    MeasureCursor& cursor = cursors_.emplace_back(
+        MeasureCursor{measure.id, measures_->at(measure.id), measure.first, measure.added});
+    if (const auto last = stored.last_windows.find(measure.id); last != stored.last_windows.end()) {
+      cursor.pass({.first = last->second,
+                   .window = cursor.spec.window,
+                   .hop = cursor.spec.hop,
+                   .windows = 1});
+    }
+    behind_ = behind_ || first_needed(cursor) + cursor.spec.window <= accepted_;
+  }
+}
+
+Result<std::shared_ptr<Stream>> Stream::create(Services& services, const StreamSpec& spec) {
+  HARTLEY_TRY(check_description(spec.description));
+  HARTLEY_ASSIGN(
+      const Codec codec,
+      parse_codec(services.config.resolve(spec.description.name, {.codec = spec.codec}).codec));
+  // SQLite keeps the id as a signed key.
+  const StreamRecord record{.id = StreamId{random_number() >> 1},
+                            .description = spec.description,
+                            .codec = codec.spec,
+                            .created = wall_time()};
+  const std::shared_ptr<Stream> stream(new Stream(services, {record}, {}, codec.chain));
+  HARTLEY_TRY(stream->change_measures(spec.measures, false));
+  return stream;
+}
+
+Result<std::shared_ptr<Stream>> Stream::restore(Services& services, StoredStream stored) {
+  HARTLEY_ASSIGN(const Codec codec, parse_codec(stored.record.codec));
+  std::vector<MeasureSpec> measures;
+  for (const MeasureRecord& measure : stored.record.measures) {
+    HARTLEY_ASSIGN(measures.emplace_back(),
+                   parse_measure(measure.spec, {stored.record.description.clock}));
+  }
+  const std::shared_ptr<Stream> stream(
+      new Stream(services, std::move(stored), std::move(measures), codec.chain));
+  stream->event([] {})();
+  return stream;
+}
+
+void Stream::save(Store::Done done) {
+  const std::lock_guard lock(mutex_);
+  save_locked(std::move(done));
+}
+
+void Stream::save_locked(Store::Done done) {
+  ++saves_;
+  auto note = event([this](const Status& status) {
+    --saves_;
+    if (!status.ok()) fail(status);
+  });
+  services_.store.save(record_, [note, done = std::move(done)](const Status& status) mutable {
+    note(status);
+    if (done) done(status);
+  });
+}
+
+Status Stream::update(const StreamUpdate& update, Store::Done done) {
+  const std::lock_guard lock(mutex_);
+  HARTLEY_TRY(ended_);
+  HARTLEY_TRY(named(failure_));
+  Labels labels = record_.description.labels;
+  for (const std::string& key : update.remove_labels) labels.erase(key);
+  for (const auto& [key, value] : update.set_labels) labels[key] = value;
+  HARTLEY_TRY(named(check_labels(labels)));
+  HARTLEY_ASSIGN(const Codec codec,
+                 parse_codec(update.codec.empty() ? record_.codec : update.codec));
+  if (update.measures) HARTLEY_TRY(named(change_measures(*update.measures, update.keep_measures)));
+
+  record_.description.labels = std::move(labels);
+  record_.codec = codec.spec;
+  chain_ = codec.chain;
+  if (awake_) awake_->pipeline->set_chain(chain_);
+  save_locked(std::move(done));
+  pump();
+  return {};
+}
+
+Status Stream::change_measures(const Measures& wanted, bool keep) {
+  const Measures resolved = services_.config.resolve(name(), {.measures = wanted}).measures;
+  if (resolved.specs.size() > kMostMeasures) {
+    return error(Code::kLimit, "there are {} measures; the limit is {}", resolved.specs.size(),
+                 kMostMeasures);
+  }
+  HARTLEY_ASSIGN(const auto specs, parse_measures(resolved.specs, {description_.clock,
+                                                                   resolved.window, resolved.hop}));
+
+  // A new measure's windows lie where they would if it had been there from the start.
+  RowOffset origin = extent_.last_break;
+  if (awake_) {
+    for (const RowOffset offset : awake_->pipeline->ring().marks().breaks) {
+      if (offset < accepted_) origin = std::max(origin, offset);
+    }
+  }
+  std::vector<MeasureRecord> records = record_.measures;
+  std::vector<MeasureSpec> all = *measures_;
+  std::vector<MeasureCursor> cursors = keep ? cursors_ : std::vector<MeasureCursor>();
+  for (const MeasureSpec& spec : specs) {
+    const auto same = std::ranges::find(cursors_, spec.text(),
+                                        [](const MeasureCursor& c) { return c.spec.text(); });
+    if (same != cursors_.end()) {
+      if (!keep) cursors.push_back(*same);
+      continue;
+    }
+    const auto id = static_cast<uint32_t>(records.size());
+    const RowOffset first = origin + round_up(accepted_ - origin, spec.hop);
+    records.push_back({id, spec.text(), first, accepted_});
+    all.push_back(spec);
+    cursors.push_back({id, spec, first, accepted_});
+  }
+  if (records.size() - cursors.size() > kMostRetiredMeasures) {
+    return error(Code::kLimit, "it has had more than {} measures; use a new stream",
+                 kMostRetiredMeasures);
+  }
+  HARTLEY_TRY(check_measures(cursors, description_, services_.config));
+  if (awake_) HARTLEY_TRY(awake_->pipeline->set_measures(cursors));
+
+  for (MeasureRecord& record : records)
+    record.retired = std::ranges::find(cursors, record.id, &MeasureCursor::id) == cursors.end();
+  record_.measures = std::move(records);
+  measures_ = std::make_shared<const std::vector<MeasureSpec>>(std::move(all));
+  cursors_ = std::move(cursors);
+  result_watchers_.poke(id_);
+  return {};
+}
+
+StreamInfo Stream::info() const {
+  const std::lock_guard lock(mutex_);
+  return info_locked();
+}
+
+StreamInfo Stream::info_locked() const {
+  StreamInfo info{to_string(id_),    record_.description, {},
+                  record_.codec,     record_.created,     accepted_,
+                  durable_,          extent_.end,         standing_locked().measured,
+                  extent_.raw_bytes, extent_.stored_bytes};
+  for (const MeasureCursor& cursor : cursors_) {
+    const MeasureRecord& record = record_.measures[cursor.id];
+    info.measures.push_back({cursor.id, record.spec, cursor.spec.label(), record.first});
+  }
+  return info;
+}
+
+}  // namespace hartley

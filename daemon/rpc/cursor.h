@@ -1,0 +1,21 @@
+// Where a subscriber stands. Clients see it as opaque bytes.
+#pragma once
+
+#include "daemon/store/records.h"
+
+namespace hartley {
+
+// Windows that start before `seen` have been sent. Those before `safe` were durable by then.
+struct Place {
+  RowOffset seen;
+  RowOffset safe;
+};
+
+// By the measure's id. A measure that has no place yet starts at the subscription's start.
+using Places = std::map<StreamId, std::vector<Place>>;
+
+Bytes write_cursor(uint64_t era, const Places& places);
+// In another era, rows that were not durable may have been lost, so their results are due again.
+Result<Places> parse_cursor(ByteView cursor, uint64_t era);
+
+}  // namespace hartley

@@ -1,0 +1,165 @@
+#include "daemon/rpc/ingest_queue.h"
+
+#include <grpcpp/alarm.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+
+#include "daemon/rpc/call_status.h"
+#include "daemon/rpc/ingest_session.h"
+
+namespace hartley {
+
+// All but wake() runs on the queue's thread. The call deletes itself once no operation is out.
+class IngestQueue::Call {
+ public:
+  struct Operation {
+    Call* call;
+    void (Call::*on_done)(bool ok);
+    bool is_out = false;
+
+    void* start() {
+      is_out = true;
+      return this;
+    }
+  };
+
+  explicit Call(IngestQueue& owner) : owner_(owner), stream_(&context_) {
+    ++owner_.calls_;
+    context_.AsyncNotifyWhenDone(&end_);
+    owner_.request_(&context_, &stream_, owner_.queue_.get(), accept_.start());
+  }
+
+  // Returns whether the call is over.
+  bool finish(Operation& operation, bool ok) {
+    {
+      const std::lock_guard lock(mutex_);
+      operation.is_out = false;
+      running_ = true;
+    }
+    (this->*operation.on_done)(ok);
+    while (true) {
+      if (session_) advance();
+      const std::lock_guard lock(mutex_);
+      running_ = std::exchange(woken_, false);
+      if (!running_)
+        return !(session_ || read_.is_out || write_.is_out || alarm_done_.is_out || end_.is_out);
+    }
+  }
+
+ private:
+  void wake() {
+    const std::lock_guard lock(mutex_);
+    if (running_) {
+      woken_ = true;
+    } else if (!alarm_done_.is_out) {
+      alarm_.Set(owner_.queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC), alarm_done_.start());
+    }
+  }
+
+  void on_accept(bool ok) {
+    if (!ok) return;
+    end_.start();
+    session_.emplace(owner_.registry_, [this] { wake(); });
+    new Call(owner_);
+  }
+  void on_read(bool ok) { (ok ? has_message_ : input_over_) = true; }
+  void on_write(bool ok) {
+    if (!ok) session_.reset();
+  }
+  void on_alarm(bool) {}
+  void on_end(bool) { session_.reset(); }
+
+  void read_ahead() {
+    if (!read_.is_out && !has_message_ && !input_over_) stream_.Read(&incoming_, read_.start());
+  }
+
+  Status take_input(IngestSession& session) {
+    while (true) {
+      HARTLEY_ASSIGN(const bool done, session.advance());
+      if (!done) return {};
+      slices_.clear();
+      if (!std::exchange(has_message_, false)) break;
+      if (!incoming_.Dump(&slices_).ok())
+        return error(Code::kInvalid, "a message cannot be unpacked");
+      incoming_.Clear();
+      read_ahead();
+      SpanList message;
+      for (const grpc::Slice& slice : slices_) message.append({slice.begin(), slice.size()});
+      HARTLEY_TRY(session.begin(message));
+    }
+    read_ahead();
+    if (!input_over_ || std::exchange(closing_, true)) return {};
+    session.end_input();
+    return session.advance().status();
+  }
+
+  void advance() {
+    IngestSession& session = session_.value();
+    if (failure_.ok()) failure_ = take_input(session);
+    if (write_.is_out) return;
+    if (v1::IngestResponse response; session.collect(response)) {
+      grpc::ByteBuffer buffer;
+      bool owned = false;
+      HARTLEY_CHECK(
+          grpc::SerializationTraits<v1::IngestResponse>::Serialize(response, &buffer, &owned).ok());
+      return stream_.Write(buffer, write_.start());
+    }
+    if (failure_.ok() && !closing_ && !session.has_handles())
+      failure_ = owner_.registry_.check_accepting();
+    if (failure_.ok() && (!closing_ || session.has_handles())) return;
+    session_.reset();
+    stream_.Finish(call_status(failure_, context_, owner_.registry_.services().metrics),
+                   write_.start());
+  }
+
+  IngestQueue& owner_;
+  grpc::ServerContext context_;
+  RawStream stream_;
+  grpc::Alarm alarm_;
+  Operation accept_{this, &Call::on_accept};
+  Operation read_{this, &Call::on_read};
+  Operation write_{this, &Call::on_write};
+  Operation end_{this, &Call::on_end};
+
+  grpc::ByteBuffer incoming_;
+  bool has_message_ = false;
+  bool input_over_ = false;
+  bool closing_ = false;
+  std::vector<grpc::Slice> slices_;  // Of the message that the session has in hand.
+  Status failure_;
+
+  std::mutex mutex_;
+  // Guarded by mutex_.
+  Operation alarm_done_{this, &Call::on_alarm};
+  bool running_ = false;
+  bool woken_ = false;
+
+  std::optional<IngestSession> session_;
+};
+
+void IngestQueue::start() {
+  new Call(*this);
+  thread_ = std::thread([this] {
+    void* tag = nullptr;
+    for (bool ok = false; queue_->Next(&tag, &ok);) {
+      auto& operation = *static_cast<Call::Operation*>(tag);
+      if (!operation.call->finish(operation, ok)) continue;
+      delete operation.call;
+      --calls_;
+      calls_.notify_all();
+    }
+  });
+  pthread_setname_np(thread_.native_handle(), "ingest");
+}
+
+IngestQueue::~IngestQueue() {
+  // A call may start an operation until it is gone, and none may start on a queue that is shut
+  // down.
+  for (size_t left = 0; (left = calls_) > 0;) calls_.wait(left);
+  queue_->Shutdown();
+  if (thread_.joinable()) thread_.join();
+  void* tag = nullptr;
+  for (bool ok = false; queue_->Next(&tag, &ok);) {
+  }
+}
+
+}  // namespace hartley

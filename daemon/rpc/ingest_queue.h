@@ -1,0 +1,41 @@
+// Ingest calls on a completion queue. gRPC's callback pool takes tens of ms to wake after idle
+// seconds, and its synchronous calls cannot write an ack while they wait to read.
+#pragma once
+
+#include <grpcpp/completion_queue.h>
+#include <grpcpp/support/async_stream.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include "daemon/ingest/registry.h"
+
+namespace hartley {
+
+// One queue and its thread.
+class IngestQueue {
+ public:
+  // Raw buffers save a copy, and tell a message that does not parse from the end of the call.
+  using RawStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+  using RequestCall = std::function<void(grpc::ServerContext*, RawStream*,
+                                         grpc::ServerCompletionQueue*, void* tag)>;
+
+  IngestQueue(Registry& registry, std::unique_ptr<grpc::ServerCompletionQueue> queue,
+              RequestCall request)
+      : registry_(registry), queue_(std::move(queue)), request_(std::move(request)) {}
+  // The server must have been shut down.
+  ~IngestQueue();
+  IngestQueue(const IngestQueue&) = delete;
+  IngestQueue& operator=(const IngestQueue&) = delete;
+
+  void start();
+
+ private:
+  class Call;
+
+  Registry& registry_;
+  const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  const RequestCall request_;
+  std::atomic<size_t> calls_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace hartley

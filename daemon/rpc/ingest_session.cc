@@ -1,0 +1,172 @@
+#include "daemon/rpc/ingest_session.h"
+
+#include "formats/description.h"
+#include "proto/convert.h"
+
+namespace hartley {
+namespace {
+
+// Well under the 4 MiB that clients take by default.
+constexpr size_t kResponseBytes = size_t{1} << 20;
+constexpr size_t kAckBytes = 64;
+constexpr size_t kMostHandles = size_t{1} << 17;
+
+void add_opened(uint32_t handle, const Opened& opened, v1::Opened& out) {
+  out.set_handle(handle);
+  to_proto(opened.stream, *out.mutable_stream());
+  out.set_writer_token(opened.writer_token);
+  out.set_resume_offset(opened.resume.value);
+  out.set_limit(opened.limit.value);
+  out.set_ephemeral(opened.ephemeral);
+  if (!opened.bookmark) return;
+  out.set_bookmark(opened.bookmark->value);
+  out.set_bookmark_offset(opened.bookmark->end.value);
+}
+
+void add_ack(uint32_t handle, const Acks& acks, v1::Ack& out) {
+  out.set_handle(handle);
+  out.set_accepted(acks.accepted.value);
+  out.set_durable(acks.durable.value);
+  out.set_limit(acks.limit.value);
+  out.set_framed(acks.framed.value);
+}
+
+}  // namespace
+
+IngestSession::~IngestSession() {
+  for (const auto& [number, handle] : handles_) handle.stream->detach(*handle.link);
+}
+
+Status IngestSession::begin(const SpanList& message) {
+  HARTLEY_ASSIGN(message_, IngestMessage::parse(message));
+  const v1::IngestRequest& request = message_->request();
+  if (handles_.size() + failed_.size() + refusals_.size() + request.opens_size() > kMostHandles) {
+    return error(Code::kLimit,
+                 "a call has more than {} handles that are open or have failed; start another call",
+                 kMostHandles);
+  }
+  for (const v1::Open& wanted : request.opens()) {
+    failed_.erase(wanted.handle());
+    if (const Status opened = open(wanted); !opened.ok()) refuse(wanted.handle(), opened);
+  }
+  closes_.assign(request.closes().begin(), request.closes().end());
+  return {};
+}
+
+void IngestSession::end_input() {
+  for (const auto& [number, handle] : handles_) closes_.push_back(number);
+}
+
+Status IngestSession::open(const v1::Open& request) {
+  if (const auto taken = handles_.extract(request.handle())) {
+    taken.mapped().stream->detach(*taken.mapped().link);
+    return error(Code::kUsage, "the handle {} was opened twice; give each stream its own",
+                 request.handle());
+  }
+  HARTLEY_TRY(registry_.check_accepting());
+  std::optional<StreamSpec> spec;
+  if (request.has_spec()) {
+    HARTLEY_ASSIGN(spec, from_proto(request.stream(), request.spec()));
+  }
+  // A writer that is resuming must not bring a deleted stream back.
+  const bool may_create = spec && request.writer_token().empty() && request.stream_id().empty();
+  HARTLEY_ASSIGN(const StreamPtr stream,
+                 may_create ? registry_.find_or_create(*spec)
+                            : registry_.find(request.stream(), request.stream_id()));
+  if (spec)
+    HARTLEY_TRY(
+        check_fits(spec->description, stream->description()).at("stream '" + stream->name() + "'"));
+
+  const auto link = std::make_shared<Link>();
+  link->wake = [this, handle = request.handle()] {
+    {
+      const std::lock_guard lock(mutex_);
+      with_news_.insert(handle);
+    }
+    wake_();
+  };
+  HARTLEY_TRY(stream->attach(link, request.writer_token()));
+  handles_[request.handle()] = {stream, link};
+  return {};
+}
+
+void IngestSession::refuse(uint32_t handle, const Status& reason) {
+  failed_.insert(handle);
+  refusals_.emplace_back(handle, reason);
+}
+
+Result<bool> IngestSession::advance() {
+  while (message_) {
+    if (!chunk_) {
+      HARTLEY_ASSIGN(chunk_, message_->next_chunk());
+    }
+    if (!chunk_) break;
+    if (const auto handle = handles_.find(chunk_->handle); handle != handles_.end()) {
+      if (!handle->second.stream->append(handle->second.link, chunk_->chunk)) return false;
+    } else if (failed_.size() >= kMostHandles) {
+      return error(Code::kLimit, "chunks came for more than {} handles that are not open",
+                   kMostHandles);
+    } else if (!failed_.contains(chunk_->handle)) {
+      refuse(chunk_->handle,
+             error(Code::kUsage, "the handle {} is not open; send an Open for it first",
+                   chunk_->handle));
+    }
+    chunk_.reset();
+  }
+  message_.reset();
+  for (; !closes_.empty(); closes_.pop_back()) {
+    const auto handle = handles_.find(closes_.back());
+    if (handle != handles_.end() && !handle->second.stream->close(*handle->second.link))
+      return false;
+  }
+  return true;
+}
+
+void IngestSession::tell_closed(uint32_t handle, const Status& reason,
+                                v1::IngestResponse& response) {
+  v1::Closed& closed = *response.add_closed();
+  closed.set_handle(handle);
+  if (reason.ok()) return;
+  to_proto(reason, *closed.mutable_error());
+  registry_.services().metrics.count_error(reason.code());
+  log::write(reason.code() == Code::kUnavailable ? log::Level::kDebug : log::Level::kWarn,
+             reason.message());
+}
+
+bool IngestSession::collect(v1::IngestResponse& response) {
+  size_t bytes = 0;
+  for (; !refusals_.empty() && bytes < kResponseBytes; refusals_.pop_front()) {
+    tell_closed(refusals_.front().first, refusals_.front().second, response);
+    bytes += kAckBytes + refusals_.front().second.message().size();
+  }
+  // They go alone, since the handle may have been opened again since.
+  if (bytes > 0) return true;
+
+  while (bytes < kResponseBytes) {
+    std::unique_lock lock(mutex_);
+    if (with_news_.empty()) break;
+    const uint32_t number = with_news_.extract(with_news_.begin()).value();
+    lock.unlock();
+    const auto handle = handles_.find(number);
+    if (handle == handles_.end()) continue;
+    const News news = handle->second.stream->poll(*handle->second.link);
+    if (news.opened) {
+      v1::Opened& opened = *response.add_opened();
+      add_opened(number, *news.opened, opened);
+      bytes += opened.ByteSizeLong() + kAckBytes;
+    }
+    if (news.acks) {
+      add_ack(number, *news.acks, *response.add_acks());
+      bytes += kAckBytes;
+    }
+    if (news.closed) {
+      tell_closed(number, *news.closed, response);
+      bytes += kAckBytes + news.closed->message().size();
+      if (!news.closed->ok()) failed_.insert(number);
+      handles_.erase(handle);
+    }
+  }
+  return bytes > 0;
+}
+
+}  // namespace hartley

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "daemon/ingest/registry.h"
+#include "daemon/rpc/ingest_message.h"
+
+namespace hartley {
+
+// What an Ingest call means, apart from how its messages travel. For one thread at a time.
+class IngestSession {
+ public:
+  // `wake` is called, on any thread, when advance() or collect() may have more to do. It is never
+  // called once the session is destroyed.
+  IngestSession(Registry& registry, std::function<void()> wake)
+      : registry_(registry), wake_(std::move(wake)) {}
+  ~IngestSession();
+  IngestSession(const IngestSession&) = delete;
+  IngestSession& operator=(const IngestSession&) = delete;
+
+  // These two need the last message to have been worked through. Its bytes must live until then.
+  Status begin(const SpanList& message);
+  void end_input();
+  // Returns whether the message has been worked through. An error ends the call.
+  Result<bool> advance();
+
+  // Adds what the writer has not been told. Returns whether there was anything.
+  bool collect(v1::IngestResponse& response);
+  bool has_handles() const { return !handles_.empty() || !refusals_.empty(); }
+
+ private:
+  struct Handle {
+    StreamPtr stream;
+    std::shared_ptr<Link> link;
+  };
+
+  Status open(const v1::Open& request);
+  void refuse(uint32_t handle, const Status& reason);
+  void tell_closed(uint32_t handle, const Status& reason, v1::IngestResponse& response);
+
+  Registry& registry_;
+  const std::function<void()> wake_;
+  std::unordered_map<uint32_t, Handle> handles_;
+  std::unordered_set<uint32_t> failed_;  // Chunks to these are dropped.
+  std::deque<std::pair<uint32_t, Status>> refusals_;
+
+  // What is left of the message in hand.
+  std::optional<IngestMessage> message_;
+  std::optional<IngestMessage::Addressed> chunk_;
+  std::vector<uint32_t> closes_;
+
+  std::mutex mutex_;
+  std::unordered_set<uint32_t> with_news_;  // Guarded by mutex_.
+};
+
+}  // namespace hartley

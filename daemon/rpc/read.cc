@@ -1,0 +1,195 @@
+#include "daemon/rpc/readers.h"
+#include "formats/description.h"
+#include "kernels/codec/frame_cpu.h"
+#include "proto/convert.h"
+
+namespace hartley {
+namespace {
+
+// One stream's rows from the store, and past its end from the ring.
+class RowCursor {
+ public:
+  RowCursor(Store& store, const Stream& stream) : stream_(stream), walk_(store, stream.id()) {}
+
+  // The piece that holds row `from`. It has rows in place of a frame if they came from the ring.
+  struct Piece : FrameWalk::Step {
+    RowBlock rows;
+  };
+
+  Result<Piece> at(RowOffset from, RowOffset end, TimeRange wanted) {
+    Piece piece{{}, stream_.unframed_rows(from, end)};
+    piece.end = piece.rows.end();
+    if (piece.rows.rows > 0) return piece;
+    const Stream::Standing standing = stream_.standing();
+    HARTLEY_TRY(standing.ended);
+    HARTLEY_ASSIGN(static_cast<FrameWalk::Step&>(piece), walk_.at(from, standing.framed, wanted));
+    // A stream that was deleted meanwhile has not been damaged.
+    if (piece.gap) HARTLEY_TRY(stream_.standing().ended);
+    return piece;
+  }
+
+  // Turns the frame into rows, or into a gap.
+  void decode(Piece& piece, RowOffset from, std::span<const uint32_t> channels) {
+    if (!piece.frame) return;
+    Result<RowBlock> rows = decode_frame(*std::exchange(piece.frame, nullptr), scratch_, channels);
+    if (rows.ok()) {
+      piece.rows = *std::move(rows);
+    } else {
+      piece.gap = {from, piece.end, rows.status()};
+    }
+  }
+
+ private:
+  const Stream& stream_;
+  FrameWalk walk_;
+  Scratch scratch_;
+};
+
+class Read {
+ public:
+  Read(Registry& registry, Stream& stream, const v1::ReadRequest& request,
+       const Replies<v1::ReadResponse>& replies)
+      : services_(registry.services()),
+        stream_(stream),
+        description_(stream.description()),
+        request_(request),
+        replies_(replies),
+        channels_(request.channels().begin(), request.channels().end()),
+        cursor_(services_.store, stream) {}
+
+  Status run() {
+    HARTLEY_TRY(choose_range());
+    const auto watcher = std::make_shared<Watcher>();
+    if (request_.follow()) stream_.watch_rows(watcher);
+    const StreamInfo info = stream_.info();
+    if (!request_.follow()) end_ = std::min(end_, info.accepted);
+    v1::ReadResponse response;
+    to_proto(info, *response.mutable_stream());
+    HARTLEY_TRY(replies_.send(response));
+
+    while (at_ < end_) {
+      const Stream::Standing standing = stream_.standing();
+      HARTLEY_TRY(standing.ended);
+      HARTLEY_TRY(replies_.check());
+      if (at_ < standing.accepted) {
+        HARTLEY_TRY(send_piece(standing));
+      } else {
+        watcher->wait(kReaderNap);
+      }
+    }
+    return {};
+  }
+
+ private:
+  Status choose_range() {
+    const Position start = from_proto(request_.start());
+    const Position end = from_proto(request_.end());
+    HARTLEY_TRY(check_position(start, stream_));
+    HARTLEY_TRY(check_position(end, stream_));
+    if ((end.offset && start.offset > end.offset) || (end.time && start.time > end.time)) {
+      return error(Code::kUsage, "the range ends before it starts");
+    }
+    at_ = start.offset.value_or(RowOffset());
+    end_ = end.offset.value_or(RowOffset::max());
+    times_.least = start.time.value_or(times_.least);
+    if (end.time && *end.time <= times_.least) end_ = at_;
+    if (end.time && *end.time > times_.least) times_.greatest = *end.time - 1;
+
+    if (channels_.size() > description_.channels.size())
+      return error(Code::kUsage, "more channels are asked for than the stream has");
+    for (const uint32_t channel : channels_) {
+      if (channel < description_.channel_count()) continue;
+      return error(Code::kUsage, "stream '{}' has no channel {}; its last is {}", stream_.name(),
+                   channel, description_.channel_count() - 1);
+    }
+    return {};
+  }
+
+  Status send_piece(const Stream::Standing& standing) {
+    HARTLEY_ASSIGN(RowCursor::Piece piece,
+                   cursor_.at(at_, std::min(end_, standing.accepted), times_));
+    const RowOffset first = std::exchange(at_, std::min(piece.end, end_));
+    const TimeRange& times = piece.entry.times;
+    v1::ReadResponse response;
+    if (piece.frame && request_.frames() && channels_.empty() && piece.entry.first == first &&
+        piece.end == at_ && times_.contains(times.least) && times_.contains(times.greatest)) {
+      response.mutable_frame()->assign(text_of(*piece.frame));
+      return replies_.send(response);
+    }
+    if (request_.follow() && !times.empty() && times.least > times_.greatest) end_ = at_;
+
+    cursor_.decode(piece, first, channels_);
+    if (piece.gap) {
+      if (piece.gap->cause.code() != Code::kNotFound)
+        services_.metrics.count_error(piece.gap->cause.code());
+      response.mutable_gap()->set_first_offset(first.value);
+      response.mutable_gap()->set_end_offset(at_.value);
+      to_proto(piece.gap->cause, *response.mutable_gap()->mutable_cause());
+      return replies_.send(response);
+    }
+    if (piece.rows.rows == 0) return {};
+    if (!channels_.empty()) select_channels(piece.rows, description_, channels_);
+    return send_matching(
+        piece.rows, first,
+        std::max(standing.durable, services_.store.is_durable() ? piece.entry.end : RowOffset()));
+  }
+
+  // Times may step back, so the wanted rows of one block may lie in several runs.
+  Status send_matching(const RowBlock& block, RowOffset first, RowOffset durable) {
+    const bool by_time = times_ != TimeRange::all();
+    const auto time_of = [&](RowOffset row) { return block.time_of(description_.clock, row); };
+    for (RowOffset stop = first; first < at_; first = stop + 1) {
+      stop = by_time ? first : at_;
+      while (stop < at_ && times_.contains(time_of(stop))) stop = stop + 1;
+      if (stop > first) {
+        v1::ReadResponse response;
+        response.set_provisional(stop > durable);
+        to_proto(stop - first == block.rows ? block : slice(block, first, stop),
+                 *response.mutable_rows());
+        HARTLEY_TRY(replies_.send(response));
+      }
+      if (request_.follow() && stop < at_ && time_of(stop) > times_.greatest) end_ = at_ = stop;
+    }
+    return {};
+  }
+
+  Services& services_;
+  Stream& stream_;
+  const Description& description_;
+  const v1::ReadRequest& request_;
+  const Replies<v1::ReadResponse>& replies_;
+  const std::vector<uint32_t> channels_;
+  RowCursor cursor_;
+  RowOffset at_;
+  RowOffset end_;
+  TimeRange times_ = TimeRange::all();
+};
+
+}  // namespace
+
+Status check_position(const Position& position, const Stream& stream) {
+  if (!position.time || stream.description().clock.kind != Clock::Kind::kNone) return {};
+  return error(Code::kUsage, "stream '{}' has no clock, so it has no times; give an offset",
+               stream.name());
+}
+
+Result<bool> seek_time(Store& store, const Stream& stream, int64_t time, RowOffset& from) {
+  RowCursor cursor(store, stream);
+  for (const RowOffset end = stream.standing().accepted; from < end;) {
+    HARTLEY_ASSIGN(RowCursor::Piece piece, cursor.at(from, end, {time, TimeRange::all().greatest}));
+    cursor.decode(piece, from, std::array{0U});
+    for (; from < piece.rows.end(); from = from + 1) {
+      if (piece.rows.time_of(stream.description().clock, from) >= time) return true;
+    }
+    from = piece.end;
+  }
+  return false;
+}
+
+Status serve_read(Registry& registry, const v1::ReadRequest& request,
+                  const Replies<v1::ReadResponse>& replies) {
+  HARTLEY_ASSIGN(const StreamPtr stream, registry.find(request.stream(), request.stream_id()));
+  return Read(registry, *stream, request, replies).run();
+}
+
+}  // namespace hartley

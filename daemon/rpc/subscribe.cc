@@ -1,0 +1,230 @@
+#include <algorithm>
+
+#include "daemon/rpc/cursor.h"
+#include "daemon/rpc/readers.h"
+#include "formats/description.h"
+#include "proto/convert.h"
+
+namespace hartley {
+namespace {
+
+// A reply is sent once it has this much, and one block adds at most as much again.
+constexpr size_t kReplyBytes = size_t{512} << 10;
+constexpr size_t kResultBytes = 17;
+
+class Subscription {
+ public:
+  Subscription(Registry& registry, const v1::SubscribeRequest& request,
+               const Replies<v1::SubscribeResponse>& replies)
+      : registry_(registry),
+        store_(registry.services().store),
+        request_(request),
+        replies_(replies),
+        start_(from_proto(request.start())),
+        by_pattern_(request.stream().find_first_of("*?") != std::string::npos) {}
+
+  Status run() {
+    HARTLEY_TRY(begin());
+    for (bool first = true;; first = false) {
+      for (const StreamId id : std::exchange(due_, {})) HARTLEY_TRY(visit(id));
+      if (first || bytes_ > 0) HARTLEY_TRY(send());
+      if (request_.stop_when_caught_up() && catching_up_ == 0) return {};
+      HARTLEY_TRY(replies_.check());
+      due_.merge(watcher_->wait(due_.empty() ? kReaderNap : Duration()));
+      if (by_pattern_ &&
+          std::ranges::any_of(due_, [&](StreamId id) { return !followed_.contains(id); })) {
+        for (const StreamPtr& stream : registry_.list(request_.stream())) follow(stream, false);
+      }
+    }
+  }
+
+ private:
+  struct Followed {
+    StreamPtr stream;
+    RowOffset start;
+    bool seeking = false;           // No row has reached the start time yet.
+    std::optional<RowOffset> goal;  // Until the measures have passed it.
+  };
+
+  Status begin() {
+    if (request_.live() && request_.has_start())
+      return error(Code::kUsage, "give either a start or live, not both");
+    HARTLEY_TRY(check_pattern(request_.stream()));
+    if (!request_.cursor().empty()) {
+      HARTLEY_ASSIGN(places_, parse_cursor(bytes_of(request_.cursor()), store_.era()));
+    }
+    if (by_pattern_) {
+      if (!request_.stop_when_caught_up()) registry_.watch_creations(watcher_);
+      for (const StreamPtr& stream : registry_.list(request_.stream())) follow(stream, true);
+    } else {
+      HARTLEY_ASSIGN(const StreamPtr stream, registry_.find(request_.stream()));
+      HARTLEY_TRY(check_position(start_, *stream));
+      HARTLEY_TRY(check_measures(*stream));
+      follow(stream, true);
+    }
+    std::erase_if(places_, [&](const auto& entry) { return !followed_.contains(entry.first); });
+    return {};
+  }
+
+  bool wants(const MeasureSpec& spec) const {
+    return request_.measures().empty() ||
+           std::ranges::any_of(request_.measures(),
+                               [&](const std::string& name) { return is_called(spec, name); });
+  }
+  static bool is_called(const MeasureSpec& spec, const std::string& name) {
+    return name == spec.label() || name == spec.measure->name();
+  }
+
+  Status check_measures(const Stream& stream) const {
+    const auto measures = stream.standing().measures;
+    for (const std::string& name : request_.measures()) {
+      if (std::ranges::any_of(*measures,
+                              [&](const MeasureSpec& spec) { return is_called(spec, name); }))
+        continue;
+      return error(Code::kNotFound, "stream '{}' has no measure called {}", stream.name(),
+                   quoted_text(name));
+    }
+    return {};
+  }
+
+  void follow(const StreamPtr& stream, bool was_there) {
+    if (followed_.contains(stream->id()) || !check_position(start_, *stream).ok()) return;
+    Followed& followed = followed_[stream->id()] = {stream, start_.offset.value_or(RowOffset()),
+                                                    start_.time.has_value()};
+    stream->watch_results(watcher_);
+    due_.insert(stream->id());
+    const Stream::Standing standing = stream->standing();
+    if (request_.stop_when_caught_up()) {
+      followed.goal = standing.accepted;
+      ++catching_up_;
+    }
+    if (request_.live() && was_there && request_.cursor().empty()) {
+      for (const MeasureSpec& spec : *standing.measures) {
+        const RowOffset next = first_ending_after(standing.accepted, spec.window);
+        places_[stream->id()].push_back({next, next});
+      }
+    }
+    describe_.insert(stream->id());
+  }
+
+  static RowOffset first_ending_after(RowOffset end, uint64_t window) {
+    return RowOffset(end.value + 1 - std::min(end.value + 1, window));
+  }
+
+  Status visit(StreamId id) {
+    const auto found = followed_.find(id);
+    if (found == followed_.end()) return {};
+    Followed& followed = found->second;
+    // Taken first, so that every result that it counts is there to be read.
+    const Stream::Standing standing = followed.stream->standing();
+    Result<bool> sent_all = standing.ended.ok() ? add_results(followed, standing) : standing.ended;
+    const bool ended = !sent_all.ok() && !followed.stream->standing().ended.ok();
+    if (!sent_all.ok() && !(ended && by_pattern_)) return sent_all.status();
+    if (!ended && !*sent_all) {
+      due_.insert(id);
+    } else if (followed.goal && (ended || standing.measured >= *followed.goal)) {
+      followed.goal.reset();
+      --catching_up_;
+    } else if (followed.goal) {
+      HARTLEY_TRY(standing.failure);
+    }
+    if (ended) {
+      followed_.erase(found);
+      places_.erase(id);
+    }
+    return bytes_ >= kReplyBytes ? send() : Status();
+  }
+
+  // Adds results until the reply is full, and returns whether there are no more.
+  Result<bool> add_results(Followed& followed, const Stream::Standing& standing) {
+    const Stream& stream = *followed.stream;
+    if (describe_.erase(stream.id()) > 0) {
+      v1::Stream& described = *reply_.add_streams();
+      to_proto(stream.info(), described);
+      bytes_ += described.ByteSizeLong();
+    }
+    if (followed.seeking) {
+      HARTLEY_ASSIGN(const bool found,
+                     seek_time(store_, stream, start_.time.value(), followed.start));
+      if (!found) return true;
+      followed.seeking = false;
+    }
+    const std::vector<MeasureSpec>& specs = *standing.measures;
+    std::vector<Place>& places = places_[stream.id()];
+    places.resize(specs.size(), {followed.start, followed.start});
+    std::vector<uint32_t> open;
+    for (uint32_t id = 0; id < specs.size(); ++id) {
+      if (wants(specs[id])) open.push_back(id);
+    }
+
+    const auto most = static_cast<uint32_t>(
+        std::max<size_t>(kReplyBytes / kResultBytes / stream.description().channels.size(), 1));
+    while (!open.empty() && bytes_ < kReplyBytes) {
+      // The measure that is furthest behind goes first, which keeps results roughly in order.
+      const auto id =
+          std::ranges::min_element(open, {}, [&](uint32_t m) { return places[m].seen; });
+      const MeasureSpec& spec = specs[*id];
+      Place& place = places[*id];
+      HARTLEY_ASSIGN(ResultBlock block, stream.results(*id, place.seen, most));
+      if (request_.stop_when_caught_up()) trim_to(block, followed.goal.value_or(RowOffset()));
+      if (block.windows == 0) {
+        open.erase(id);
+      } else {
+        place.seen = block.last_start() + 1;
+        add_block(stream, spec, block, block.end() > standing.durable);
+      }
+      place.safe =
+          std::clamp(first_ending_after(standing.durable, spec.window), place.safe, place.seen);
+    }
+    return open.empty();
+  }
+
+  // Drops the windows that end after `end`.
+  static void trim_to(ResultBlock& block, RowOffset end) {
+    if (block.windows == 0 || block.end() <= end) return;
+    const ResultBlock whole = std::exchange(block, {});
+    extend(block, whole, 0, window_from(whole, first_ending_after(end, whole.window)));
+  }
+
+  void add_block(const Stream& stream, const MeasureSpec& spec, const ResultBlock& block,
+                 bool provisional) {
+    v1::ResultBlock& out = *reply_.add_results();
+    to_proto(block, out);
+    out.set_stream(stream.name());
+    out.set_stream_id(to_string(stream.id()));
+    out.set_measure(spec.label());
+    out.set_provisional(provisional);
+    bytes_ += out.ByteSizeLong();
+  }
+
+  Status send() {
+    reply_.mutable_cursor()->assign(text_of(write_cursor(store_.era(), places_)));
+    bytes_ = 0;
+    return replies_.send(std::exchange(reply_, {}));
+  }
+
+  Registry& registry_;
+  Store& store_;
+  const v1::SubscribeRequest& request_;
+  const Replies<v1::SubscribeResponse>& replies_;
+  const Position start_;
+  const bool by_pattern_;
+  const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
+
+  std::map<StreamId, Followed> followed_;
+  Places places_;
+  std::set<StreamId> due_;
+  std::set<StreamId> describe_;
+  size_t catching_up_ = 0;
+  v1::SubscribeResponse reply_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+Status serve_subscribe(Registry& registry, const v1::SubscribeRequest& request,
+                       const Replies<v1::SubscribeResponse>& replies) {
+  return Subscription(registry, request, replies).run();
+}
+
+}  // namespace hartley

@@ -1,0 +1,127 @@
+#include "daemon/store/file_system.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+namespace fs = std::filesystem;
+
+Status status_of(const std::error_code& failure, std::string_view action, const std::string& path) {
+  return failure ? error(Code::kIo, "cannot {} {}: {}", action, path, failure.message()) : Status();
+}
+
+class PosixFile final : public File {
+ public:
+  PosixFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
+  ~PosixFile() override { close(descriptor_); }
+
+  Result<uint64_t> size() override {
+    const off_t end = lseek(descriptor_, 0, SEEK_END);
+    if (end < 0) return system_error("examine", path_);
+    return static_cast<uint64_t>(end);
+  }
+
+  Result<Bytes> read(uint64_t position, size_t bytes) override {
+    Bytes out(bytes);
+    for (size_t done = 0; done < out.size();) {
+      const ssize_t count =
+          pread(descriptor_, &out[done], bytes - done, static_cast<off_t>(position + done));
+      if (count < 0 && errno != EINTR) return system_error("read", path_);
+      if (count == 0) out.resize(done);
+      done += std::max<ssize_t>(count, 0);
+    }
+    return out;
+  }
+
+  Status write(uint64_t position, ByteView bytes) override {
+    for (size_t done = 0; done < bytes.size();) {
+      const ssize_t count = pwrite(descriptor_, &bytes[done], bytes.size() - done,
+                                   static_cast<off_t>(position + done));
+      if (count < 0 && errno != EINTR) return system_error("write", path_);
+      done += std::max<ssize_t>(count, 0);
+    }
+    // Lets the disk work on these bytes while the rest of a batch is written.
+    sync_file_range(descriptor_, static_cast<off_t>(position), static_cast<off_t>(bytes.size()),
+                    SYNC_FILE_RANGE_WRITE);
+    return {};
+  }
+
+  Status truncate(uint64_t size) override {
+    return ftruncate(descriptor_, static_cast<off_t>(size)) == 0 ? Status()
+                                                                 : system_error("truncate", path_);
+  }
+
+  Status sync() override {
+    return fdatasync(descriptor_) == 0 ? Status() : system_error("sync", path_);
+  }
+
+ private:
+  const int descriptor_;
+  const std::string path_;
+};
+
+class PosixFileSystem final : public FileSystem {
+ public:
+  Result<std::unique_ptr<File>> open(const std::string& path, Mode mode) override {
+    const int descriptor =
+        ::open(path.c_str(), O_CLOEXEC | (mode == Mode::kRead ? O_RDONLY : O_RDWR | O_CREAT), 0666);
+    if (descriptor < 0) return system_error("open", path);
+    auto file = std::make_unique<PosixFile>(descriptor, path);
+    if (mode == Mode::kLock && flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+      return errno == EWOULDBLOCK ? error(Code::kExists, "{} is locked", path)
+                                  : system_error("lock", path);
+    }
+    return {std::move(file)};
+  }
+
+  Result<std::vector<std::string>> list(const std::string& folder) override {
+    std::vector<std::string> names;
+    std::error_code failure;
+    for (fs::directory_iterator entry(folder, failure); entry != fs::directory_iterator();
+         entry.increment(failure)) {
+      names.push_back(entry->path().filename());
+    }
+    if (failure != std::errc::no_such_file_or_directory)
+      HARTLEY_TRY(status_of(failure, "list", folder));
+    std::ranges::sort(names);
+    return names;
+  }
+
+  Status make_folder(const std::string& folder) override {
+    std::error_code failure;
+    fs::create_directories(folder, failure);
+    return status_of(failure, "create the folder", folder);
+  }
+
+  Status sync_folder(const std::string& folder) override {
+    const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return system_error("open", folder);
+    const PosixFile closer(descriptor, folder);
+    return fsync(descriptor) == 0 ? Status() : system_error("sync", folder);
+  }
+
+  Status remove(const std::string& path) override {
+    std::error_code failure;
+    fs::remove_all(path, failure);
+    return status_of(failure, "remove", path);
+  }
+};
+
+}  // namespace
+
+Result<Bytes> File::read_from(uint64_t position) {
+  HARTLEY_ASSIGN(const uint64_t end, size());
+  return read(position, end - std::min(position, end));
+}
+
+std::shared_ptr<FileSystem> FileSystem::posix() { return std::make_shared<PosixFileSystem>(); }
+
+}  // namespace hartley

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <deque>
+
+#include "daemon/store/store.h"
+#include "hartley/stream.h"
+
+namespace hartley {
+
+// Goes through one stream's stored frames in order, and names the holes between them. It blocks.
+class FrameWalk {
+ public:
+  // A frame that has been checked against its checksums, or else rows that cannot be read, or else,
+  // with neither, rows whose times are not wanted.
+  struct Step {
+    RowOffset end;
+    SharedBytes frame;
+    FrameEntry entry;
+    std::optional<Gap> gap;
+  };
+
+  FrameWalk(Store& store, StreamId id) : store_(store), id_(id) {}
+
+  // The step that holds row `from`, which lies before `framed`, the end of the stream's frames.
+  Result<Step> at(RowOffset from, RowOffset framed, TimeRange wanted = TimeRange::all());
+
+ private:
+  Store& store_;
+  const StreamId id_;
+  std::deque<FrameEntry> entries_;
+};
+
+}  // namespace hartley

@@ -1,0 +1,117 @@
+#include "daemon/store/memory_store.h"
+
+#include <mutex>
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+// What holding an item costs besides its bytes.
+constexpr size_t kOverheadBytes = 256;
+// In a key, this stands in for the measure to mean a frame.
+constexpr uint32_t kFrames = UINT32_MAX;
+
+class MemoryStore final : public Store {
+ public:
+  MemoryStore(Executor& callbacks, size_t most_bytes)
+      : callbacks_(callbacks), most_bytes_(most_bytes) {}
+
+  bool is_durable() const override { return false; }
+  uint64_t era() const override { return era_; }
+  void mark_complete() override {}
+  std::vector<StoredStream> take_streams() override { return {}; }
+
+  void save(StreamRecord, Done done) override { finish(std::move(done), {}); }
+  void remove(StreamId, Done done) override { finish(std::move(done), {}); }
+  void append_rows(StreamId, Tail, Done done) override { finish(std::move(done), {}); }
+
+  void append_frame(StreamId id, SharedBytes frame, Done done) override {
+    const Result<FrameView> view = parse_frame(*frame);
+    if (view.ok()) {
+      const FrameHeader& header = view->header;
+      hold({id, kFrames, RowOffset(header.end().value - 1)},
+           {frame->capacity(), frame, {header.first, header.end(), header.times}});
+    }
+    finish(std::move(done), view.status());
+  }
+
+  void append_results(StreamId id, std::vector<SharedResults> results, Done done) override {
+    for (const SharedResults& block : results) {
+      hold({id, block->measure, block->last_start()},
+           {.bytes = bytes_in(*block), .results = block});
+    }
+    finish(std::move(done), {});
+  }
+
+  Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from, size_t most) override {
+    std::vector<FrameEntry> entries;
+    for (Item item; entries.size() < most && (item = find({id, kFrames, from})).frame;
+         from = item.entry.end) {
+      entries.push_back(item.entry);
+    }
+    return entries;
+  }
+
+  Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) override {
+    const Item item = find({id, kFrames, entry.first});
+    if (item.frame && item.entry.first == entry.first) return item.frame;
+    return error(Code::kNotFound, "they have expired");
+  }
+
+  Result<SharedResults> read_results(StreamId id, uint32_t measure, RowOffset from) override {
+    return find({id, measure, from}).results;
+  }
+
+ private:
+  // The stream, the measure, and the last row or the start of the last window.
+  using Key = std::tuple<StreamId, uint32_t, RowOffset>;
+  struct Item {
+    size_t bytes = 0;
+    SharedBytes frame;
+    FrameEntry entry;
+    SharedResults results;
+  };
+
+  void finish(Done done, Status status) {
+    callbacks_.post([done = std::move(done), status = std::move(status)] { done(status); });
+  }
+
+  void hold(const Key& key, Item item) {
+    std::vector<Item> expired;  // Freed once the lock is released.
+    const std::lock_guard lock(mutex_);
+    bytes_ += item.bytes + kOverheadBytes;
+    order_.push_back(items_.emplace(key, std::move(item)).first);
+    for (; bytes_ > most_bytes_; order_.pop_front()) {
+      bytes_ -= order_.front()->second.bytes + kOverheadBytes;
+      expired.push_back(std::move(items_.extract(order_.front()).mapped()));
+    }
+  }
+
+  Item find(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = items_.lower_bound(key);
+    if (found == items_.end()) return {};
+    const auto& [id, measure, last] = found->first;
+    return id == std::get<StreamId>(key) && measure == std::get<uint32_t>(key) ? found->second
+                                                                               : Item();
+  }
+
+  Executor& callbacks_;
+  const size_t most_bytes_;
+  const uint64_t era_ = random_number();
+
+  std::mutex mutex_;
+  // Guarded by mutex_.
+  std::map<Key, Item> items_;
+  std::deque<std::map<Key, Item>::iterator> order_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_memory_store(Executor& callbacks, size_t most_bytes) {
+  return std::make_unique<MemoryStore>(callbacks, most_bytes);
+}
+
+}  // namespace hartley

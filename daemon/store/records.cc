@@ -1,0 +1,163 @@
+#include "daemon/store/records.h"
+
+#include <sys/random.h>
+
+#include "formats/description.h"
+#include "formats/time_text.h"
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+// Skips the sections that a later version may put behind a record's fields.
+Status expect_end(ByteReader& reader, std::string_view what) {
+  while (reader.more()) {
+    if (const uint64_t tag = reader.varint(); tag < kFirstOptionalTag) {
+      return error(Code::kUnsupported,
+                   "section {} of {} is unknown to this version; upgrade hartley", tag, what);
+    }
+    reader.sized();
+  }
+  return reader.ok() ? Status() : error(Code::kDamaged, "{} is malformed", what);
+}
+
+}  // namespace
+
+std::string to_string(StreamId id) { return fmt::format("{:016x}", static_cast<uint64_t>(id)); }
+
+uint64_t random_number() {
+  uint64_t number = 0;
+  HARTLEY_CHECK(getentropy(&number, sizeof number) == 0);
+  return number;
+}
+
+void Extent::add(const FrameHeader& header, size_t frame_bytes) {
+  end = header.end();
+  if (!header.marks.breaks.empty()) last_break = header.marks.breaks.back();
+  raw_bytes += header.raw_bytes();
+  stored_bytes += frame_bytes;
+  last_stored = wall_time();
+}
+
+Bytes serialize(const StreamRecord& record) {
+  Bytes description;
+  ByteWriter inner(description);
+  write_description(inner, record.description);
+  Bytes bytes;
+  ByteWriter writer(bytes);
+  writer.fixed(record.id);
+  writer.sized(description);
+  writer.text(record.codec);
+  writer.text(record.writer_token);
+  writer.fixed(record.created);
+  writer.varint(record.measures.size());
+  for (const MeasureRecord& measure : record.measures) {
+    writer.text(measure.spec);
+    writer.varint(measure.first.value);
+    writer.varint(measure.added.value);
+    writer.varint(measure.retired ? 1 : 0);
+  }
+  return bytes;
+}
+
+Result<StreamRecord> parse_stream_record(ByteView bytes) {
+  ByteReader reader(bytes);
+  StreamRecord record{.id = reader.fixed<StreamId>()};
+  HARTLEY_ASSIGN(record.description, parse_description(reader.sized()));
+  record.codec = reader.text();
+  record.writer_token = reader.text();
+  record.created = reader.fixed<int64_t>();
+  const uint64_t count = reader.varint();
+  for (uint32_t id = 0; id < count && reader.ok(); ++id) {
+    record.measures.push_back({id, reader.text(), RowOffset(reader.varint()),
+                               RowOffset(reader.varint()), reader.varint() != 0});
+  }
+  HARTLEY_TRY(expect_end(reader, "a stream's record"));
+  return record;
+}
+
+Bytes serialize(const ResultBlock& block) {
+  Bytes bytes;
+  bytes.reserve(bytes_in(block));
+  ByteWriter writer(bytes);
+  for (const uint64_t number : {uint64_t{block.measure}, block.first.value, block.window, block.hop,
+                                uint64_t{block.windows}, uint64_t{block.channels}}) {
+    writer.varint(number);
+  }
+  writer.sized(bytes_of(block.values));
+  // Most results have no reason, so the list stops at the last that has.
+  ByteView reasons = bytes_of(block.reasons);
+  while (!reasons.empty() && reasons.back() == 0) reasons = reasons.first(reasons.size() - 1);
+  writer.sized(reasons);
+  writer.sized(bytes_of(block.times));
+  return bytes;
+}
+
+Result<ResultBlock> parse_result_block(ByteView bytes) {
+  ByteReader reader(bytes);
+  const auto small = [&] { return static_cast<uint32_t>(reader.varint()); };
+  ResultBlock block{small(),
+                    RowOffset(reader.varint()),
+                    reader.varint(),
+                    reader.varint(),
+                    small(),
+                    small(),
+                    values_of<double>(reader.sized()),
+                    values_of<Reason>(reader.sized()),
+                    values_of<int64_t>(reader.sized())};
+  if (block.values.empty() || block.values.size() != size_t{block.windows} * block.channels ||
+      block.hop == 0 || (!block.times.empty() && block.times.size() != block.windows)) {
+    reader.fail();
+  }
+  HARTLEY_TRY(expect_end(reader, "a block of results"));
+  block.reasons.resize(block.values.size());
+  return block;
+}
+
+size_t bytes_in(const ResultBlock& block) {
+  return sizeof block + block.values.size() * (sizeof(double) + sizeof(Reason)) +
+         block.times.size() * sizeof(int64_t);
+}
+
+bool continues(const ResultBlock& block, const ResultBlock& more) {
+  return block.measure == more.measure && block.start_of(block.windows) == more.first;
+}
+
+void extend(ResultBlock& block, const ResultBlock& more, uint32_t skip, uint32_t most) {
+  if (block.windows == 0)
+    block = {more.measure, more.start_of(skip), more.window, more.hop, 0, more.channels};
+  const uint32_t count = std::min(most, more.windows - skip);
+  const auto append = [&](auto& to, const auto& from) {
+    const size_t each = from.size() / more.windows;
+    to.insert(to.end(), from.data() + skip * each, from.data() + (skip + count) * each);
+  };
+  append(block.values, more.values);
+  append(block.reasons, more.reasons);
+  append(block.times, more.times);
+  block.windows += count;
+}
+
+void serialize(const Tail& tail, Bytes& out) {
+  ByteWriter writer(out);
+  writer.varint(tail.rows.first.value);
+  writer.varint(tail.rows.rows);
+  writer.sized(tail.rows.samples);
+  writer.sized(bytes_of(tail.rows.times));
+  write_marks(writer, tail.rows.first, tail.rows.marks, tail.bookmark);
+}
+
+Result<Tail> parse_tail(ByteView bytes) {
+  ByteReader reader(bytes);
+  Tail tail{{RowOffset(reader.varint()), reader.varint(), values_of<uint8_t>(reader.sized()),
+             values_of<int64_t>(reader.sized())}};
+  while (reader.more()) {
+    const uint64_t tag = reader.varint();
+    HARTLEY_TRY(parse_mark_section(tag, reader.sized(), tail.rows.first, tail.rows.end(),
+                                   tail.rows.marks, tail.bookmark));
+  }
+  if (!reader.ok() || tail.rows.rows == 0)
+    return error(Code::kDamaged, "a journal record is malformed");
+  return tail;
+}
+
+}  // namespace hartley

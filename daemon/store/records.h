@@ -1,0 +1,82 @@
+// What a store keeps besides frames, and its stored form.
+#pragma once
+
+#include "kernels/codec/frame.h"
+
+namespace hartley {
+
+// Random, and so never reused.
+enum class StreamId : uint64_t {};
+std::string to_string(StreamId id);
+uint64_t random_number();
+
+struct MeasureRecord {
+  uint32_t id = 0;
+  std::string spec;
+  RowOffset first;  // Where its first window starts, unless a break comes first.
+  RowOffset added;  // The stream's end when the measure was added.
+  bool retired = false;
+};
+
+struct StreamRecord {
+  StreamId id{};
+  Description description;
+  std::string codec;
+  std::vector<MeasureRecord> measures;  // A measure's id is its index.
+  std::string writer_token;
+  int64_t created = 0;
+};
+
+// The sum of a stream's frames.
+struct Extent {
+  RowOffset end;
+  RowOffset last_break;
+  uint64_t raw_bytes = 0;
+  uint64_t stored_bytes = 0;
+  int64_t last_stored = 0;  // By the wall clock.
+
+  void add(const FrameHeader& header, size_t frame_bytes);
+};
+
+// Where a measure's last stored window starts, by the measure's id.
+using LastWindows = std::map<uint32_t, RowOffset>;
+
+struct StoredStream {
+  StreamRecord record;
+  Extent extent;
+  LastWindows last_windows;
+};
+
+struct FrameEntry {
+  RowOffset first;
+  RowOffset end;
+  TimeRange times;
+  // For the store alone.
+  RowOffset segment;
+  uint64_t position = 0;
+  uint64_t bytes = 0;
+};
+
+// Rows that are not yet in a frame.
+struct Tail {
+  RowBlock rows;
+  std::optional<Bookmark> bookmark;
+};
+
+Bytes serialize(const StreamRecord& record);
+Result<StreamRecord> parse_stream_record(ByteView bytes);
+
+Bytes serialize(const ResultBlock& block);
+Result<ResultBlock> parse_result_block(ByteView bytes);
+size_t bytes_in(const ResultBlock& block);
+// Whether the windows of `more` go on where those of `block` stop.
+bool continues(const ResultBlock& block, const ResultBlock& more);
+// Appends up to `most` windows of `more`, from window `skip`, to a block that is empty or that they
+// continue.
+void extend(ResultBlock& block, const ResultBlock& more, uint32_t skip = 0,
+            uint32_t most = UINT32_MAX);
+
+void serialize(const Tail& tail, Bytes& out);
+Result<Tail> parse_tail(ByteView bytes);
+
+}  // namespace hartley

@@ -1,0 +1,75 @@
+// Files and pipes, read and written from front to back.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "hartley/types.h"
+
+namespace hartley {
+
+class Input {
+ public:
+  // "-" is the standard input.
+  static Result<std::unique_ptr<Input>> open(const std::string& path);
+  ~Input();
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+
+  const std::string& name() const { return name_; }
+  // Unknown for a pipe.
+  std::optional<uint64_t> size() const { return size_; }
+  uint64_t position() const { return position_; }
+
+  // What lies ahead: at least `least` bytes, unless the input ends first. Valid until the next
+  // peek.
+  Result<ByteView> peek(size_t least);
+  // Moves past bytes that have been peeked.
+  void skip(size_t bytes);
+  // Reads `most` bytes, or as few as `least` if the input pauses, or fewer if it ends.
+  Result<size_t> read(uint8_t* out, size_t least, size_t most);
+  // Whether more bytes, or the end, arrive within a moment.
+  bool flowing() const;
+
+ private:
+  Input(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
+  Result<size_t> read_some(uint8_t* out, size_t most);
+
+  const int descriptor_;
+  const std::string name_;
+  std::optional<uint64_t> size_;
+  uint64_t position_ = 0;
+  Bytes buffer_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+};
+
+// A file appears under its name only when it is committed, so a failure leaves nothing behind.
+class Output {
+ public:
+  // "-" is the standard output. An existing file is refused unless `replace`.
+  static Result<std::unique_ptr<Output>> create(const std::string& path, bool replace);
+  ~Output();
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+
+  const std::string& name() const { return name_; }
+  int descriptor() const { return descriptor_; }
+  uint64_t written() const { return written_; }
+  // Where the bytes are until then, for a signal handler to remove. Empty for a pipe or device.
+  const std::string& draft() const { return draft_; }
+
+  Status write(ByteView bytes);
+  Status commit();
+
+ private:
+  Output(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
+
+  const int descriptor_;
+  const std::string name_;
+  std::string target_;
+  std::string draft_;
+  uint64_t written_ = 0;
+};
+
+}  // namespace hartley

@@ -1,0 +1,75 @@
+// Streams, as a daemon's clients create and see them.
+#pragma once
+
+#include <optional>
+
+#include "hartley/types.h"
+
+namespace hartley {
+
+struct Measures {
+  std::vector<std::string> specs;  // Empty for those configured; "none" alone for none.
+  // For SPECs that name none: rows, or a duration. Empty is the default.
+  std::string window;
+  std::string hop;
+};
+
+// What is left out comes from the daemon's configuration.
+struct StreamSpec {
+  Description description;
+  Measures measures;
+  std::string codec;
+};
+
+// What is left out stays as it is.
+struct StreamUpdate {
+  std::optional<Measures> measures;  // Replaces the stream's. A new one starts at its end.
+  bool keep_measures = false;        // Adds to them instead.
+  std::string codec;
+  Labels set_labels;
+  std::vector<std::string> remove_labels;
+};
+
+struct MeasureInfo {
+  uint32_t id = 0;
+  std::string spec;  // With every default written out.
+  std::string name;  // What its results are called.
+  RowOffset first;
+};
+
+struct StreamInfo {
+  std::string id;
+  Description description;
+  std::vector<MeasureInfo> measures;
+  std::string codec;
+  int64_t created = 0;
+
+  // Rows before these are in memory, survive power loss, and are in stored frames.
+  RowOffset accepted;
+  RowOffset durable;
+  RowOffset framed;
+  RowOffset measured;  // Every window that ends at or before this has its result.
+  // The framed rows, before and after compression.
+  uint64_t raw_bytes = 0;
+  uint64_t stored_bytes = 0;
+
+  double ratio() const {
+    return stored_bytes == 0 ? 0
+                             : static_cast<double>(raw_bytes) / static_cast<double>(stored_bytes);
+  }
+};
+
+// A place in a stream, by offset or by time. With neither, the natural end of a range.
+struct Position {
+  std::optional<RowOffset> offset;
+  std::optional<int64_t> time;
+};
+
+// Rows [first, end) cannot be given. The cause is kNotFound if they have expired.
+struct Gap {
+  RowOffset first;
+  RowOffset end;
+  Status cause;
+};
+
+}  // namespace hartley
