@@ -23,8 +23,9 @@ struct Signal {
 struct Setup {
   std::vector<Signal> signals;
   std::string daemon;  // The path of the hartley binary.
+  std::string self;    // And of this one.
   bool has_gpu = false;
-  double seconds = 3;  // How long each load runs.
+  double seconds = 1;  // How long each load runs.
 };
 
 // Files named name.<type>x<channels>.raw, or simulated signals if `folder` is empty.
@@ -50,6 +51,10 @@ void report(const std::string& what, const std::string& figure, const std::strin
             const std::string& verdict = "");
 std::string verdict(bool met, const std::string& target);
 std::string gigabytes_per_second(double bytes_per_second);
+
+// The baselines that run as processes of their own.
+void serve_and_discard();
+void create_cuda_context();
 
 void bench_histogram(const Setup& setup);
 void bench_window(const Setup& setup);

@@ -77,6 +77,8 @@ std::pair<double, double> compare(ByteView pattern, gpu::Workspace& workspace) {
 
 }  // namespace
 
+void create_cuda_context() { require(cudaFree(nullptr) == cudaSuccess, "cannot use the GPU"); }
+
 void bench_histogram(const Setup& setup) {
   heading("Entropy of 64 KiB windows of bytes, 1 GiB on the device");
   gpu::Workspace workspace(kBytes + (size_t{64} << 20), size_t{1} << 20);

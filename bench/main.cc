@@ -16,10 +16,10 @@ struct Benchmark {
 
 int run(int argc, char** argv) {
   const Benchmark benchmarks[] = {
-      {"histogram", true, bench_histogram},
-      {"window", true, bench_window},
-      {"lanes", true, bench_lanes},
-      {"codec", false, bench_codec},
+      {"histogram", true, bench_histogram}, {"window", true, bench_window},
+      {"lanes", true, bench_lanes},         {"codec", false, bench_codec},
+      {"ingest", false, bench_ingest},      {"ack", false, bench_ack},
+      {"memory", false, bench_memory},
   };
   Setup setup;
   std::string folder;
@@ -31,11 +31,16 @@ int run(int argc, char** argv) {
       ->check(CLI::ExistingDirectory);
   app.add_option("--only", only, "Benchmarks to run")->delimiter(',')->check(CLI::IsMember(names));
   app.add_option("--seconds", setup.seconds, "How long each load on the daemon runs");
+  std::string role;
+  app.add_option("--role", role)->group("");
   CLI11_PARSE(app, argc, argv);
 
   tune_allocator();
+  if (role == "cuda") create_cuda_context();
+  if (!role.empty()) serve_and_discard();
   setup.signals = load_signals(folder);
-  setup.daemon = std::filesystem::read_symlink("/proc/self/exe").replace_filename("hartley");
+  setup.self = std::filesystem::read_symlink("/proc/self/exe");
+  setup.daemon = std::filesystem::path(setup.self).replace_filename("hartley");
   {
     const auto engine = value_of(Engine::start({.pool_bytes = size_t{16} << 20}));
     setup.has_gpu = engine->gpu_state() == GpuState::kReady;

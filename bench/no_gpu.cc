@@ -3,6 +3,7 @@
 
 namespace hartley::bench {
 
+void create_cuda_context() {}
 void bench_histogram(const Setup& /*setup*/) { require(false, "this build has no CUDA support"); }
 
 }  // namespace hartley::bench

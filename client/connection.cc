@@ -1,5 +1,6 @@
 #include "connection.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
 
 #include "kernels/core/error.h"
@@ -28,6 +29,8 @@ std::shared_ptr<grpc::Channel> open_channel(const std::string& server) {
 }  // namespace
 
 Connection::Connection(ClientOptions options) : options_(std::move(options)) {
+  // Never undone: gRPC's last shutdown waits up to 10 s for a poller once any write has blocked.
+  grpc_init();
   for (const std::string& server : options_.servers)
     stubs_.push_back(v1::HartleyService::NewStub(open_channel(server)));
 }

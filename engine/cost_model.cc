@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <random>
 
@@ -12,7 +13,7 @@ namespace {
 
 constexpr uint32_t kFewestSamples = 256;
 constexpr uint32_t kMostSamples = 1U << 20;
-constexpr int kTimings = 3;
+constexpr int kTimings = 4;
 // Once the GPU is this much faster, larger sizes would change no choice.
 constexpr double kDecisive = 8;
 constexpr std::array kTypes = {SampleType::kU8, SampleType::kI16, SampleType::kF32,
@@ -59,13 +60,12 @@ Result<double> time_on(Lane& lane, Job& job) {
 }  // namespace
 
 double CostModel::Curve::at(double samples) const {
-  double size = kFewestSamples;
-  if (samples <= size) return times[0];
-  for (size_t k = 1; k < times.size(); ++k, size *= 4) {
-    if (samples > 4 * size) continue;
-    return times[k - 1] + (times[k] - times[k - 1]) * (samples - size) / (3 * size);
-  }
-  return times[0] + std::max(times.back() - times[0], 0.0) * samples / size;
+  const auto above = times.lower_bound(samples);
+  if (above == times.begin()) return above->second;
+  const auto [size, time] = *std::prev(above);
+  if (above != times.end()) return std::lerp(time, above->second, (samples - size) / (above->first - size));
+  const double least = times.begin()->second;
+  return least + std::max(time - least, 0.0) * samples / size;
 }
 
 Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> pinned) {
@@ -81,14 +81,17 @@ Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> 
     fill_with_signal(kTypes[w], pinned.data());
     for (Work& work : model.works_) {
       Curves& curves = work.by_width[w];
-      for (uint32_t samples = kFewestSamples; samples <= kMostSamples; samples *= 4) {
+      for (uint32_t samples = kFewestSamples; samples <= kMostSamples;) {
         Job job = probe(work.measure, kTypes[w], samples, pinned.data());
         HARTLEY_ASSIGN(const double on_cpu, time_on(cpu, job));
         HARTLEY_ASSIGN(const double on_gpu, time_on(gpu, job));
-        curves.cpu.times.push_back(on_cpu);
-        curves.gpu.times.push_back(on_gpu);
+        curves.cpu.times[samples] = on_cpu;
+        curves.gpu.times[samples] = on_gpu;
         model.gpu_trip_ = std::min(model.gpu_trip_, on_gpu);
-        if (on_cpu > kDecisive * on_gpu) break;
+        if (on_cpu > kDecisive * on_gpu || samples == kMostSamples) break;
+        // Small steps where the devices are close, since that is where a choice can go wrong.
+        const bool close = on_cpu > on_gpu / 4 && on_cpu < on_gpu * 2;
+        samples = std::min(kMostSamples, close ? samples + samples / 2 : samples * 2);
       }
     }
   }

@@ -32,9 +32,9 @@ class CostModel {
   std::vector<Crossover> crossovers() const;
 
  private:
-  // Times at 256 * 4^k samples. Between them it is linear, and beyond them proportional.
+  // Times by the number of samples. Between them it is linear, and beyond them proportional.
   struct Curve {
-    std::vector<double> times;
+    std::map<double, double> times;
 
     double at(double samples) const;
   };

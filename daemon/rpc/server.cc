@@ -1,5 +1,6 @@
 #include "daemon/rpc/server.h"
 
+#include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -131,10 +132,14 @@ class Server final : public RpcServer {
 
   ~Server() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+    // Their calls use the server until they are gone.
+    queues_.clear();
   }
 
   Status start() {
     const Config& config = registry_.services().config;
+    // Never undone: gRPC's last shutdown waits up to 10 s for a poller once any write has blocked.
+    grpc_init();
     gpr_set_log_function([](gpr_log_func_args* entry) { log::debug("gRPC: {}", entry->message); });
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();

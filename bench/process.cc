@@ -1,0 +1,69 @@
+#include "process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "harness.h"
+
+namespace hartley::bench {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+ServerProcess::ServerProcess(std::vector<std::string> command, std::vector<std::string> variables)
+    : folder_(std::filesystem::temp_directory_path() / "hartley-bench-XXXXXX") {
+  require(mkdtemp(folder_.data()) != nullptr, "cannot create " + folder_);
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    variables.emplace_back(*variable);
+  const std::string log = folder_ + "/log";
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, folder_.c_str());
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  const int failure = posix_spawn(&pid_, command[0].c_str(), &actions, nullptr,
+                                  pointers_to(command).data(), pointers_to(variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  require(failure == 0, "cannot run " + command[0]);
+
+  constexpr std::string_view kReady = "ready: gRPC on ";
+  while (address_.empty()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const bool alive = waitpid(pid_, nullptr, WNOHANG) == 0;
+    std::ifstream file(log);
+    const std::string text{std::istreambuf_iterator<char>(file), {}};
+    require(alive, command[0] + " did not start: " + text);
+    const size_t line = text.find(kReady);
+    const size_t end = text.find(',', line);
+    if (end != std::string::npos)
+      address_ = text.substr(line + kReady.size(), end - line - kReady.size());
+  }
+}
+
+ServerProcess::~ServerProcess() {
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+  std::error_code ignored;
+  std::filesystem::remove_all(folder_, ignored);
+}
+
+double ServerProcess::resident_bytes() const {
+  double total = 0;
+  double resident = 0;
+  std::ifstream("/proc/" + std::to_string(pid_) + "/statm") >> total >> resident;
+  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+}  // namespace hartley::bench

@@ -1,0 +1,98 @@
+#include "raw_writer.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+
+#include "harness.h"
+#include "kernels/core/bytes.h"
+#include "proto/convert.h"
+
+namespace hartley::bench {
+namespace {
+
+std::shared_ptr<grpc::Channel> own_channel(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+}
+
+void begin_field(ByteWriter& writer, int number, size_t size) {
+  writer.varint(number << 3 | 2);
+  writer.varint(size);
+}
+
+}  // namespace
+
+RawWriter::RawWriter(const std::string& address, const StreamSpec& spec)
+    : row_bytes_(spec.description.row_bytes()), stub_(own_channel(address)) {
+  call_ = stub_.PrepareCall(&context_, "/hartley.v1.HartleyService/Ingest", &queue_);
+  call_->StartCall(&writing_);
+  require(take_event(), "cannot reach " + address);
+  reading_ = true;
+  call_->Read(&reply_, &reading_);
+  v1::IngestRequest request;
+  v1::Open& open = *request.add_opens();
+  open.set_stream(spec.description.name);
+  to_proto(spec, *open.mutable_spec());
+  write(std::array{grpc::Slice(request.SerializeAsString())});
+  wait([](const v1::Ack& ack) { return ack.limit() > 0; });
+}
+
+RawWriter::~RawWriter() {
+  cancel();
+  queue_.Shutdown();
+  void* tag = nullptr;
+  for (bool ok = false; queue_.Next(&tag, &ok);) {
+  }
+}
+
+bool RawWriter::send(ByteView samples, bool flush) {
+  v1::Chunk chunk;
+  chunk.set_first_offset(rows_sent_);
+  chunk.set_flush(flush);
+  Bytes fields = values_of<uint8_t>(bytes_of(chunk.SerializeAsString()));
+  ByteWriter inner(fields);
+  begin_field(inner, v1::Chunk::kSamplesFieldNumber, samples.size());
+  Bytes head;
+  ByteWriter outer(head);
+  begin_field(outer, v1::IngestRequest::kChunksFieldNumber, fields.size() + samples.size());
+  outer.raw(fields);
+  rows_sent_ += samples.size() / row_bytes_;
+  return write(std::array{grpc::Slice(head.data(), head.size()),
+                          grpc::Slice(samples.data(), samples.size(), grpc::Slice::STATIC_SLICE)});
+}
+
+bool RawWriter::write(std::span<const grpc::Slice> slices) {
+  const grpc::ByteBuffer message(slices.data(), slices.size());
+  bytes_sent_ += message.Length();
+  writing_ = true;
+  call_->Write(message, &writing_);
+  bool ok = true;
+  while (writing_) ok = take_event() && ok;
+  return ok;
+}
+
+void RawWriter::wait(const std::function<bool(const v1::Ack&)>& holds) {
+  while (!holds(ack_)) require(reading_ && take_event(), "the server ended the call");
+}
+
+bool RawWriter::take_event() {
+  void* tag = nullptr;
+  bool ok = false;
+  queue_.Next(&tag, &ok);
+  *static_cast<bool*>(tag) = false;
+  if (tag != &reading_ || !ok) return ok;
+  v1::IngestResponse response;
+  require(grpc::SerializationTraits<v1::IngestResponse>::Deserialize(&reply_, &response).ok(),
+          "a reply does not parse");
+  for (const v1::Opened& opened : response.opened()) ack_.set_limit(opened.limit());
+  for (const v1::Ack& ack : response.acks()) ack_ = ack;
+  for (const v1::Closed& closed : response.closed()) require(from_proto(closed.error()));
+  reading_ = true;
+  call_->Read(&reply_, &reading_);
+  return true;
+}
+
+}  // namespace hartley::bench

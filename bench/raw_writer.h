@@ -1,0 +1,48 @@
+#pragma once
+
+#include <grpcpp/generic/generic_stub.h>
+
+#include "hartley/stream.h"
+#include "hartley/v1/ingest.pb.h"
+
+namespace hartley::bench {
+
+// An Ingest call on a connection of its own that sends samples without copying them, so that the
+// server is what gets measured. For one thread.
+class RawWriter {
+ public:
+  // Returns once the stream is open.
+  RawWriter(const std::string& address, const StreamSpec& spec);
+  ~RawWriter();
+  RawWriter(const RawWriter&) = delete;
+  RawWriter& operator=(const RawWriter&) = delete;
+
+  // The samples must stay as they are for as long as the call lasts. Returns false once it has been
+  // cancelled.
+  bool send(ByteView samples, bool flush = false);
+  // Waits for an ack for which `holds` is true.
+  void wait(const std::function<bool(const v1::Ack&)>& holds);
+  // From any thread.
+  void cancel() { context_.TryCancel(); }
+
+  uint64_t rows_sent() const { return rows_sent_; }
+  uint64_t bytes_sent() const { return bytes_sent_; }
+
+ private:
+  bool write(std::span<const grpc::Slice> slices);
+  bool take_event();
+
+  const size_t row_bytes_;
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+  grpc::GenericStub stub_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+  grpc::ByteBuffer reply_;
+  bool writing_ = false;
+  bool reading_ = false;
+  v1::Ack ack_;
+  uint64_t rows_sent_ = 0;
+  uint64_t bytes_sent_ = 0;
+};
+
+}  // namespace hartley::bench

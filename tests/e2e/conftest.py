@@ -1,0 +1,89 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Command, Daemon
+
+
+def pytest_addoption(parser):
+    parser.addoption("--hartley", default=ROOT / "build/release/bin/hartley", help="the binary")
+    parser.addoption("--signals", help="a folder of name.<type>x<channels>.raw files")
+
+
+@pytest.fixture(scope="session")
+def binary(pytestconfig):
+    return Path(pytestconfig.getoption("hartley")).resolve()
+
+
+@pytest.fixture(scope="session")
+def hartley(binary):
+    return Command(binary)
+
+
+@pytest.fixture(scope="session")
+def no_gpu(hartley):
+    """Why there is none, or nothing."""
+    done = hartley.run("measure", "-", "--device", "gpu", input=b"1\n")
+    return done.stderr.decode().strip() if b"GPU cannot be used" in done.stderr else ""
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request, no_gpu):
+    if request.param == "gpu" and no_gpu:
+        pytest.skip(no_gpu)
+    return request.param
+
+
+@pytest.fixture
+def start_daemon(binary, tmp_path):
+    started = []
+
+    def start(**options):
+        started.append(Daemon(binary, tmp_path / f"daemon{len(started)}", **options))
+        return started[-1]
+
+    yield start
+    try:
+        for daemon in started:
+            if daemon.process.returncode is None:
+                daemon.stop()
+    finally:
+        for daemon in started:
+            daemon.kill()
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """Puts the modules that grpcio-tools makes from the .proto files on the path."""
+    folder = tmp_path_factory.mktemp("generated")
+    protos = sorted((ROOT / "proto").rglob("*.proto"))
+    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
+    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}", *outputs, *protos]
+    subprocess.run(command, check=True)
+    sys.path.insert(0, str(folder))
+
+
+@pytest.fixture
+def connect(generated):
+    from rpc import Api
+
+    opened = []
+
+    def open_api(daemon):
+        opened.append(Api(daemon.address))
+        return opened[-1]
+
+    yield open_api
+    for api in opened:
+        api.channel.close()
+
+
+@pytest.fixture
+def api(daemon, connect):
+    return connect(daemon)

@@ -1,0 +1,147 @@
+"""The real binary, as a command and as a daemon on loopback."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+DTYPES = {
+    f"{kind}{bits}": np.dtype(f"<{kind}{bits // 8}")
+    for kind, sizes in [("u", (8, 16, 32, 64)), ("i", (8, 16, 32, 64)), ("f", (32, 64))]
+    for bits in sizes
+}
+ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith("HARTLEY_")}
+
+
+def walk(dtype, rows, channels=1, seed=0):
+    """A random walk, with every bit pattern in its first rows."""
+    random = np.random.default_rng(seed)
+    steps = random.integers(-3, 4, (rows, channels))
+    samples = steps.cumsum(axis=0).astype(DTYPES[dtype])
+    noisy = samples[: rows // 50].view(np.uint8)
+    noisy[...] = random.integers(0, 256, noisy.shape)
+    return samples
+
+
+def entropy(window):
+    shares = np.unique(window, return_counts=True)[1] / len(window)
+    return float(-(shares * np.log2(shares)).sum())
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value
+
+
+def fetch(url):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(url, timeout=10) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as failure:
+        return failure.code, failure.read().decode()
+
+
+class Command:
+    def __init__(self, binary, **variables):
+        self.binary = binary
+        self.environment = ENVIRONMENT | variables
+
+    def spawn(self, *arguments, **options):
+        options.setdefault("stderr", subprocess.PIPE)
+        return subprocess.Popen(
+            [self.binary, *map(str, arguments)], env=self.environment, **options
+        )
+
+    def run(self, *arguments, input=b""):
+        line = [self.binary, *map(str, arguments)]
+        return subprocess.run(
+            line, env=self.environment, input=input, capture_output=True, timeout=120
+        )
+
+    def __call__(self, *arguments, input=b""):
+        done = self.run(*arguments, input=input)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout
+
+    def json(self, *arguments, input=b""):
+        lines = self(*arguments, "--format", "json", input=input).splitlines()
+        return [json.loads(line) for line in lines]
+
+    def fails(self, status, *arguments, input=b""):
+        """Returns the message."""
+        done = self.run(*arguments, input=input)
+        assert done.returncode == status, done.stderr.decode()
+        return done.stderr.decode()
+
+
+class Daemon:
+    """It keeps its addresses across restarts."""
+
+    def __init__(self, binary, folder, device="cpu", config=""):
+        folder.mkdir(exist_ok=True)
+        self.binary, self.device = binary, device
+        self.data, self.log, self.config = folder / "data", folder / "log", folder / "config.yaml"
+        self.config.write_text(config)
+        self.address = self.http = "127.0.0.1:0"
+        self.start()
+
+    def start(self, **options):
+        with self.log.open("w") as log:
+            self.process = Command(self.binary).spawn(
+                *("serve", "--config", self.config, "--data-dir", self.data),
+                *("--listen", self.address, "--http", self.http, "--device", self.device),
+                stderr=log,
+                **options,
+            )
+
+        def ready():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"ready: gRPC on (\S+), HTTP on (\S+)\n", self.log.read_text())
+
+        self.address, self.http = wait_for(ready).groups()
+        self.cli = Command(self.binary, HARTLEY_SERVER=self.address)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        assert self.process.wait(60) == 0, self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def push(self, stream, samples, *more):
+        dtype = next(name for name, kind in DTYPES.items() if kind == samples.dtype)
+        shape = ("--dtype", dtype, "--channels", samples.shape[1])
+        return self.cli("push", stream, "-", *shape, *more, input=samples.tobytes())
+
+    def stream(self, name):
+        return next(iter(self.cli.json("streams", "--match", name)), None)
+
+    def results(self, stream, *more):
+        return self.cli.json("watch", stream, "--no-follow", *more)
+
+    def get(self, path):
+        return fetch(f"http://{self.http}{path}")
+
+    def metrics(self):
+        lines = [line for line in self.get("/metrics")[1].splitlines() if line[0] != "#"]
+        return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
+
+    def disk_bytes(self):
+        return sum(path.stat().st_size for path in self.data.rglob("*") if path.is_file())

@@ -1,0 +1,159 @@
+"""Crashes, drains, damage and a disk that refuses writes."""
+
+import resource
+import subprocess
+
+import grpc
+import pytest
+from harness import entropy, wait_for, walk
+
+I16 = {"type": "SAMPLE_TYPE_I16", "channels": [{}], "measures": {"specs": ["shannon:window=100"]}}
+
+
+@pytest.mark.parametrize("chunk_rows", [37, 5_000, 600_000])
+def test_acked_rows_survive_kill_and_the_writer_resumes(daemon, connect, chunk_rows):
+    samples = walk("i16", chunk_rows * 24, seed=chunk_rows)
+    token, durable = "", 0
+    for stop in (6, 13, 20, 24):
+        call = connect(daemon).ingest()
+        opened = call.open(1, "s", spec=I16, writer_token=token)
+        token, first = opened.writer_token, opened.resume_offset
+        assert first >= durable
+        assert connect(daemon).samples("s") == samples[:first].tobytes()
+        if durable:
+            assert first - chunk_rows < opened.bookmark_offset <= first
+            assert opened.bookmark == str(opened.bookmark_offset).encode()
+        while first < stop * chunk_rows:
+            end = (first // chunk_rows + 1) * chunk_rows
+            call.chunk(1, first, samples[first:end], bookmark=str(end).encode())
+            first = end
+        durable = first - (0 if stop == 24 else 3 * chunk_rows)
+        call.reached(1, durable)
+        daemon.kill()
+        daemon.start()
+    assert daemon.cli("pull", "s") == samples.tobytes()
+    results = connect(daemon).results("s")
+    assert [start for _, _, start, _ in results] == list(range(0, len(samples) - 99, 100))
+    for _, _, start, values in results[:: len(results) // 8]:
+        assert values[0] == pytest.approx(entropy(samples[start : start + 100]), abs=1e-9)
+
+
+@pytest.mark.parametrize("how", ["kill", "stop"])
+def test_push_rides_out_restarts(start_daemon, device, how):
+    daemon = start_daemon(device=device)
+    data = walk("i16", 6_000_000).tobytes()
+    push = daemon.cli.spawn(
+        "push", "s", "-", "--dtype", "i16", "--chunk-rows", 50, stdin=subprocess.PIPE
+    )
+    for third in range(3):
+        push.stdin.write(data[third * 4_000_000 : (third + 1) * 4_000_000])
+        push.stdin.flush()
+        wait_for(lambda n=third: (daemon.stream("s") or {"rows": 0})["rows"] > n * 2_000_000)
+        getattr(daemon, how)()
+        daemon.start()
+    push.stdin.close()
+    assert push.wait(60) == 0, push.stderr.read()
+    assert daemon.cli("pull", "s") == data
+    assert [r["start"] for r in daemon.results("s")] == list(range(0, 6_000_000 - 1023, 1024))
+
+
+def test_push_resume_checks_the_stored_rows(daemon):
+    samples = walk("i16", 900_000, 2)
+    daemon.push("s", samples[:400_001])
+    changed = samples.copy()
+    changed[400_000, 1] += 1
+    resume = ("push", "s", "-", "--dtype", "i16", "--channels", 2, "--resume")
+    assert "row 400000" in daemon.cli.fails(1, *resume, input=changed.tobytes())
+    assert "only the first 9" in daemon.cli.fails(1, *resume, input=samples[:9].tobytes())
+    for _ in range(2):
+        daemon.cli(*resume, input=samples.tobytes())
+        assert daemon.cli("pull", "s") == samples.tobytes()
+
+
+def test_sigterm_frames_accepted_rows_and_tells_the_writer(daemon, api):
+    call = api.ingest()
+    call.open(1, "s", spec=I16)
+    call.chunk(1, 0, walk("i16", 250))
+    call.reached(1, 250, "accepted")
+    daemon.stop()
+    assert call.error(1).startswith("UNAVAILABLE")
+    assert call.acks[1].durable == call.acks[1].framed == 250
+    with pytest.raises(grpc.RpcError, match="shutting down"):
+        call.finish()
+    (segment,) = daemon.data.glob("segments/*/*.hty")
+    assert daemon.cli("decompress", segment) == walk("i16", 250).tobytes()
+
+
+def test_a_slow_stream_is_durable_at_once_and_framed_by_age(start_daemon, connect):
+    daemon = start_daemon(config="store: {frame_age: 1s}")
+    call = connect(daemon).ingest()
+    call.open(1, "s", spec=I16)
+    call.chunk(1, 0, walk("i16", 10))
+    call.reached(1, 10)
+    assert daemon.metrics()["hartley_journal_bytes_total"] == 20
+    call.reached(1, 10, "framed")
+
+
+def test_a_damaged_frame_costs_only_its_rows(daemon):
+    samples = walk("i16", 3 * 2**19)
+    daemon.push("s", samples)
+    daemon.stop()
+    (segment,) = daemon.data.glob("segments/*/*.hty")
+    data = bytearray(segment.read_bytes())
+    data[len(data) * 6 // 10] ^= 1
+    segment.write_bytes(data)
+    daemon.start()
+    message = daemon.cli.fails(1, "pull", "s")
+    assert f"rows {2**19} to {2**20} cannot be read" in message and "checksum" in message
+    assert (
+        daemon.cli("pull", "s", "--skip-gaps")
+        == samples[: 2**19].tobytes() + samples[2**20 :].tobytes()
+    )
+    daemon.push("s", samples[:10])
+    assert daemon.cli("pull", "s", "--from", len(samples)) == samples[:10].tobytes()
+
+
+def test_a_failed_write_is_never_acked_as_durable(daemon):
+    daemon.stop()
+    limit = (2_000_000, 2_000_000)
+    daemon.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
+    data = walk("u8", 30_000_000).tobytes()
+    message = daemon.cli.fails(1, "push", "s", "-", "--dtype", "u8", input=data)
+    assert "File too large" in message
+    durable = daemon.stream("s")["durable"]
+    assert daemon.metrics()["hartley_streams_failed"] == 1
+    daemon.kill()
+    daemon.start()
+    assert durable <= daemon.stream("s")["rows"] < len(data)
+    daemon.cli("push", "s", "-", "--dtype", "u8", "--resume", input=data)
+    assert daemon.cli("pull", "s") == data
+
+
+def test_a_lost_catalogue_stops_the_start(daemon, hartley):
+    daemon.push("s", walk("u8", 10))
+    daemon.stop()
+    (daemon.data / "catalogue.sqlite").unlink()
+    serve = ("serve", "--data-dir", daemon.data, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+    assert "belongs to no stream" in hartley.fails(1, *serve)
+    assert len(list(daemon.data.glob("segments/*/*.hty"))) == 1
+
+
+def test_a_deleted_stream_frees_its_space_and_its_name(daemon):
+    daemon.push("s", walk("u8", 2_000_000), "--window", 16)
+    first, full = daemon.stream("s")["id"], daemon.disk_bytes()
+    daemon.cli("streams", "delete", "s")
+    wait_for(lambda: daemon.disk_bytes() < full / 10)
+    daemon.push("s", walk("f64", 5))
+    daemon.kill()
+    daemon.start()
+    assert daemon.stream("s")["id"] != first
+    assert daemon.cli("pull", "s") == walk("f64", 5).tobytes()
+
+
+def test_store_none_never_claims_durable(start_daemon):
+    daemon = start_daemon(config="store: {backend: none}")
+    samples = walk("i16", 5000)
+    daemon.push("s", samples)
+    assert (daemon.stream("s")["rows"], daemon.stream("s")["durable"]) == (5000, 0)
+    assert len(daemon.results("s")) == 4
+    assert not daemon.data.exists()

@@ -1,0 +1,169 @@
+"""Rows and results through the daemon and the offline commands, on each device."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import DTYPES, ROOT, entropy, wait_for, walk
+
+CASES = json.loads((ROOT / "tests/data/shannon_vectors.json").read_text())["cases"]
+
+
+@pytest.fixture(scope="module", params=["simulated", "recorded"])
+def signals(request):
+    if request.param == "simulated":
+        made = {dtype: walk(dtype, 150_001, 1 + n % 3, n) for n, dtype in enumerate(DTYPES)}
+        return made | {"wide": walk("i16", 300, 4096)}
+    folder = request.config.getoption("signals")
+    if not folder:
+        pytest.skip("no folder of recorded signals was given")
+    found = {}
+    for path in sorted(Path(folder).glob("*.raw")):
+        name, shape = path.stem.rsplit(".", 1)
+        dtype, channels = shape.split("x")
+        found[name] = np.fromfile(path, DTYPES[dtype]).reshape(-1, int(channels))
+    assert found
+    return found
+
+
+def test_signals_survive_push_restart_and_pull(start_daemon, signals, device):
+    daemon = start_daemon(device=device)
+    other = "gpu" if device == "cpu" else "cpu"
+    rows = 0
+    for name, samples in signals.items():
+        daemon.push(name, samples)
+        rows += len(samples)
+        assert daemon.stream(name)["framed"] == len(samples)
+        metrics = daemon.metrics()
+        assert metrics[f'hartley_encoded_rows_total{{device="{device}"}}'] == rows
+        assert metrics[f'hartley_encoded_rows_total{{device="{other}"}}'] == 0
+    daemon.restart()
+    for name, samples in signals.items():
+        assert daemon.cli("pull", name) == samples.tobytes(), name
+
+
+def test_devices_write_the_same_frames_and_results(start_daemon, signals, no_gpu):
+    if no_gpu:
+        pytest.skip(no_gpu)
+    daemons = [start_daemon(device=device) for device in ("cpu", "gpu")]
+    for name, samples in signals.items():
+        seen = []
+        for daemon in daemons:
+            daemon.push(name, samples, "--measure", "shannon", "--measure", "shannon:bins=256")
+            results = daemon.cli("watch", name, "--no-follow", "--format", "csv").splitlines()
+            seen.append((daemon.cli("pull", name, "--format", "hty"), sorted(results)))
+        assert seen[0] == seen[1], name
+
+
+def spec_of(case):
+    def text(value):
+        return "..".join(map(repr, value)) if isinstance(value, list) else str(value).lower()
+
+    params = {"window": len(case["input"])} | case["params"]
+    return "shannon:" + ",".join(f"{k}={text(v)}" for k, v in params.items() if v is not None)
+
+
+def assert_expected(results, case):
+    expected = [float(value) for value in np.atleast_1d(case["expected"])]
+    found = [float(result["value"]) for result in results]
+    assert found == pytest.approx(expected, abs=1e-9, nan_ok=True), case["id"]
+    assert all(("reason" in r) == math.isnan(float(r["value"])) for r in results)
+
+
+def test_reference_cases_through_measure(hartley, device):
+    for case in CASES:
+        table = "\n".join(map(repr, case["input"])).encode()
+        arguments = ("measure", "-", "--measure", spec_of(case), "--device", device)
+        assert_expected(hartley.json(*arguments, input=table), case)
+
+
+def test_reference_cases_through_the_daemon(start_daemon, device):
+    daemon = start_daemon(device=device)
+    for case in CASES:
+        samples = np.array(case["input"], "<f8")[:, None]
+        daemon.push(case["id"], samples, "--measure", spec_of(case))
+        assert_expected(daemon.results(case["id"]), case)
+    assert daemon.metrics()[f'hartley_measured_windows_total{{device="{device}"}}'] > len(CASES)
+    daemon.restart()
+    for case in CASES:
+        assert_expected(daemon.results(case["id"]), case)
+
+
+def test_chunk_size_changes_neither_results_nor_disk(start_daemon, device):
+    samples = walk("i16", 300_000, 2)
+    measure = ("--measure", "shannon", "--window", 1000, "--hop", 300)
+    results, disk = {}, {}
+    for rows in (100_000, 10, 1):
+        daemon = start_daemon(device=device)
+        daemon.push("s", samples, *measure, "--chunk-rows", rows)
+        assert daemon.metrics()["hartley_ingest_chunks_total"] >= len(samples) // rows
+        results[rows] = daemon.results("s")
+        leftovers = [daemon.data / "catalogue.sqlite-wal", *daemon.data.glob("journal/*")]
+        wait_for(lambda files=leftovers: not any(path.stat().st_size for path in files))
+        disk[rows] = daemon.disk_bytes()
+    assert results[1] == results[10] == results[100_000]
+    assert max(disk[1], disk[10]) <= 1.05 * disk[100_000]
+    assert len(results[1]) == 2 * ((len(samples) - 1000) // 300 + 1)
+    for result in results[1][::37]:
+        window = samples[result["start"] : result["end"], result["channel"]]
+        assert result["value"] == pytest.approx(entropy(window), abs=1e-9)
+
+
+def test_windows_span_pushes_and_restarts(start_daemon, hartley, device):
+    daemon = start_daemon(device=device)
+    samples = walk("i32", 700_000)
+    measures = (
+        "--measure",
+        "shannon:window=400000,hop=50000",
+        "--measure",
+        "shannon:bins=9,window=999",
+    )
+    for part in np.split(samples, [5, 270_000, 650_123]):
+        daemon.push("s", part, *measures)
+        daemon.restart()
+    offline = hartley.json("measure", "-", "--dtype", "i32", *measures, input=samples.tobytes())
+
+    def table(results):
+        return sorted((r["measure"], r["start"], r["value"]) for r in results)
+
+    assert table(daemon.results("s")) == table(offline)
+
+
+def test_the_longest_window_fits_the_default_pool(start_daemon, device):
+    daemon = start_daemon(device=device)
+    samples = walk("i16", 2**24 + 10)
+    daemon.push("s", samples, "--measure", "shannon", "--window", 2**24, "--hop", 10)
+    expected = [entropy(samples[: 2**24]), entropy(samples[10:])]
+    assert [r["value"] for r in daemon.results("s")] == pytest.approx(expected, abs=1e-9)
+
+
+def test_many_writers_share_a_small_pool(start_daemon, tmp_path, device):
+    daemon = start_daemon(device=device, config="memory: {pool: 16MiB}")
+    samples = walk("u16", 4_000_000, 2)
+    samples.tofile(tmp_path / "in.raw")
+    shape = ("--dtype", "u16", "--channels", 2, "--window", 200_000)
+    pushes = [daemon.cli.spawn("push", f"s{n}", tmp_path / "in.raw", *shape) for n in range(12)]
+    assert [push.wait(120) for push in pushes] == [0] * 12
+    assert daemon.metrics()["hartley_backpressure_seconds_total"] > 0
+    for n in range(12):
+        assert daemon.cli("pull", f"s{n}") == samples.tobytes()
+        assert len(daemon.results(f"s{n}")) == 2 * 20
+    wait_for(lambda: daemon.metrics()["hartley_pool_reserved_bytes"] == 0)
+
+
+def test_compress_round_trips(hartley, device):
+    samples = walk("f32", 400_000, 3).tobytes()
+    shape = ("--dtype", "f32", "--channels", 3)
+    packed = hartley("compress", "-", *shape, "-o", "-", "--device", device, input=samples)
+    assert len(packed) < len(samples)
+    assert packed == hartley("compress", "-", *shape, "-o", "-", "--device", "cpu", input=samples)
+    assert hartley("decompress", "-", "--device", device, input=packed) == samples
+
+
+def test_demo(hartley, device):
+    text = hartley("demo", "--device", device).decode()
+    assert text.count("0.00 stuck") == 6
+    assert "identical to those pushed" in text
+    assert (" 0 frames on the GPU" in text) == (device == "cpu")
