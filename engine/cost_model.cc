@@ -95,7 +95,15 @@ Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> 
       }
     }
   }
+  const double least = std::ranges::min(model.crossovers(), {}, &Crossover::samples).samples;
+  model.least_crossover_ = static_cast<uint64_t>(std::min<double>(least, kMostSamples));
   return model;
+}
+
+bool CostModel::is_tiny(const Job& job) const {
+  uint64_t samples = 0;
+  for (const WindowRun& run : job.runs) samples += run.count() * run.results.window;
+  return samples < least_crossover_ && !job.frame && !job.decode;
 }
 
 const CostModel::Curves& CostModel::curves(const Measure* measure, uint32_t width) const {

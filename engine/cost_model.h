@@ -23,6 +23,10 @@ class CostModel {
   double gpu_trip() const { return gpu_trip_; }
   bool pays_alone(Cost cost) const { return cost.cpu > gpu_trip_ + cost.gpu; }
 
+  // Whether the job's windows hold fewer samples than any crossover. For such a job, cost() would
+  // take a good part of the time that the work does.
+  bool is_tiny(const Job& job) const;
+
   // The fewest samples from which a lone job is faster on the GPU.
   struct Crossover {
     std::string work;  // A measure's SPEC, or "encode".
@@ -52,6 +56,7 @@ class CostModel {
 
   std::vector<Work> works_;
   double gpu_trip_ = 0;
+  uint64_t least_crossover_ = 0;
 };
 
 }  // namespace hartley

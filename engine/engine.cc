@@ -134,7 +134,8 @@ void Engine::run(Job& job) {
   Cost cost;
   Job* const batch[] = {&job};
   if (options_.on_batch) job.submitted = Instant::clock::now();
-  if (choose(job, cost) == Device::kGpu && run_on(workers_.back(), batch)) return;
+  const bool tiny = model_ && model_->is_tiny(job);
+  if (!tiny && choose(job, cost) == Device::kGpu && run_on(workers_.back(), batch)) return;
   run_on(workers_.front(), batch);
 }
 
