@@ -62,7 +62,8 @@ Status Connection::status_of(const grpc::Status& status, const grpc::ClientConte
   const std::string cause = printable(trim(std::string_view(whole).substr(whole.rfind(':') + 1)));
   switch (status.error_code()) {
     case grpc::RESOURCE_EXHAUSTED:
-      return error(Code::kLimit, "the daemon at {} refused the call: {}", server, printable(whole));
+      // Unless a message was too large, the daemon is short of buffers or threads for now.
+      return error(whole.find("larger than") == std::string::npos ? Code::kUnavailable : Code::kLimit, "the daemon at {} refused the call: {}", server, printable(whole));
     case grpc::UNIMPLEMENTED:
       return error(Code::kUnsupported,
                    "the server at {} does not have this call; is it hartley, and up to date?",
