@@ -7,5 +7,5 @@ add_executable(hartley_bench
   process.cc
   raw_writer.cc
   $<IF:$<BOOL:${HARTLEY_GPU}>,histogram_bench.cu,no_gpu.cc>)
-target_link_libraries(hartley_bench PRIVATE hartley_client hartley_engine hartley_proto CLI11::CLI11)
+target_link_libraries(hartley_bench PRIVATE hartley_client hartley_daemon CLI11::CLI11)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "daemon/rpc/tuning.h"
 #include "engine/engine.h"
 #include "harness.h"
 #include "kernels/core/error.h"
@@ -36,6 +37,7 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   tune_allocator();
+  tune_grpc();
   if (role == "cuda") create_cuda_context();
   if (!role.empty()) serve_and_discard();
   setup.signals = load_signals(folder);

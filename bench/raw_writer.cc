@@ -25,11 +25,12 @@ void begin_field(ByteWriter& writer, int number, size_t size) {
 
 }  // namespace
 
-RawWriter::RawWriter(const std::string& address, const StreamSpec& spec)
+RawWriter::RawWriter(const std::string& address, const StreamSpec& spec, Deadline deadline)
     : row_bytes_(spec.description.row_bytes()), stub_(own_channel(address)) {
+  context_.set_deadline(deadline);
   call_ = stub_.PrepareCall(&context_, "/hartley.v1.HartleyService/Ingest", &queue_);
   call_->StartCall(&writing_);
-  require(take_event(), "cannot reach " + address);
+  if (!take_event()) return;
   reading_ = true;
   call_->Read(&reply_, &reading_);
   v1::IngestRequest request;
@@ -37,11 +38,11 @@ RawWriter::RawWriter(const std::string& address, const StreamSpec& spec)
   open.set_stream(spec.description.name);
   to_proto(spec, *open.mutable_spec());
   write(std::array{grpc::Slice(request.SerializeAsString())});
-  wait([](const v1::Ack& ack) { return ack.limit() > 0; });
+  while (ack_.limit() == 0 && reading_) take_event();
 }
 
 RawWriter::~RawWriter() {
-  cancel();
+  context_.TryCancel();
   queue_.Shutdown();
   void* tag = nullptr;
   for (bool ok = false; queue_.Next(&tag, &ok);) {
@@ -87,7 +88,10 @@ bool RawWriter::take_event() {
   v1::IngestResponse response;
   require(grpc::SerializationTraits<v1::IngestResponse>::Deserialize(&reply_, &response).ok(),
           "a reply does not parse");
-  for (const v1::Opened& opened : response.opened()) ack_.set_limit(opened.limit());
+  for (const v1::Opened& opened : response.opened()) {
+    ack_.set_limit(opened.limit());
+    rows_sent_ = opened.resume_offset();
+  }
   for (const v1::Ack& ack : response.acks()) ack_ = ack;
   for (const v1::Closed& closed : response.closed()) require(from_proto(closed.error()));
   reading_ = true;

@@ -11,19 +11,22 @@ namespace hartley::bench {
 // server is what gets measured. For one thread.
 class RawWriter {
  public:
-  // Returns once the stream is open.
-  RawWriter(const std::string& address, const StreamSpec& spec);
+  using Deadline = std::chrono::system_clock::time_point;
+
+  // Returns once the stream is open or the call has ended. It goes on from the stream's end.
+  RawWriter(const std::string& address, const StreamSpec& spec,
+            Deadline deadline = Deadline::max());
   ~RawWriter();
   RawWriter(const RawWriter&) = delete;
   RawWriter& operator=(const RawWriter&) = delete;
 
-  // The samples must stay as they are for as long as the call lasts. Returns false once it has been
-  // cancelled.
+  // The samples must stay as they are for as long as the call lasts. Returns false once it has
+  // ended.
   bool send(ByteView samples, bool flush = false);
   // Waits for an ack for which `holds` is true.
   void wait(const std::function<bool(const v1::Ack&)>& holds);
-  // From any thread.
-  void cancel() { context_.TryCancel(); }
+  // Goes back to a whole number of messages of this many rows.
+  void align(uint64_t rows) { rows_sent_ -= rows_sent_ % rows; }
 
   uint64_t rows_sent() const { return rows_sent_; }
   uint64_t bytes_sent() const { return bytes_sent_; }

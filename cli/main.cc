@@ -1,9 +1,11 @@
 #include "cli/command.h"
+#include "daemon/rpc/tuning.h"
 #include "engine/engine.h"
 
 int main(int argc, char** argv) {
   using namespace hartley::cli;
   hartley::tune_allocator();
+  hartley::tune_grpc();
   try {
     return Command::main(argc, argv, [](Command& root) {
       for (const auto add : {add_serve, add_demo, add_push, add_pull, add_watch, add_streams,

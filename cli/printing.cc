@@ -75,7 +75,7 @@ std::string ResultPrinter::escaped(std::string_view text) const {
 }
 
 void ResultPrinter::add(const Description& description, const std::string& measure,
-                        const ResultBlock& block, uint32_t first, uint32_t end) {
+                        const ResultBlock& block, uint32_t first, uint32_t end, bool provisional) {
   const std::string stream = escaped(description.name);
   const std::string label = escaped(measure);
   std::vector<std::string> names;
@@ -94,7 +94,8 @@ void ResultPrinter::add(const Description& description, const std::string& measu
             block.start_of(k), explain(reason));
       }
       add_line({stream, block.start_of(k), block.start_of(k) + block.window, time, c, names[c],
-                label, block.values[index], reason == Reason::kSaturated ? "" : explain(reason)});
+                label, block.values[index], reason == Reason::kSaturated ? "" : explain(reason),
+                provisional});
     }
     // A failure stays with the stream, for flush() to report.
     if (text_.size() >= kBufferBytes) static_cast<void>(flush());
@@ -114,7 +115,7 @@ void ResultPrinter::add_line(const Line& line) {
                    line.channel, line.channel_name, line.measure, value,
                    std::isfinite(value) ? "" : "\"");
     if (!line.reason.empty()) fmt::format_to(out, ",\"reason\":{}", json_text(line.reason));
-    text_ += '}';
+    text_ += line.provisional ? ",\"provisional\":true}" : "}";
   } else if (style_ == Style::kCsv) {
     if (streams_) text_ += line.stream + ',';
     fmt::format_to(out, "{},{},{}{}{},{},{},{},{}", line.start, line.end, line.time,

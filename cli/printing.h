@@ -23,9 +23,9 @@ class ResultPrinter {
   // time.
   ResultPrinter(Style style, bool streams, bool times);
 
-  // The windows [first, end) of the block.
+  // The windows [first, end) of the block. JSON marks those that are provisional.
   void add(const Description& description, const std::string& measure, const ResultBlock& block,
-           uint32_t first, uint32_t end);
+           uint32_t first, uint32_t end, bool provisional = false);
   Status flush();
   uint64_t lines() const { return lines_; }
 
@@ -40,6 +40,7 @@ class ResultPrinter {
     const std::string& measure;
     double value;
     std::string_view reason;
+    bool provisional;
   };
 
   std::string escaped(std::string_view text) const;

@@ -48,9 +48,16 @@ Status write_all(Source& source, Writer& writer, RowBlock block, std::optional<R
     const bool has_hole = reached && block.first != *reached;
     const bool has_own_time =
         !block.marks.anchors.empty() || (block.first > RowOffset() && writer.end() == RowOffset());
+    const bool brings_time = clock.kind == Clock::Kind::kRate && (has_hole || has_own_time);
+    if (brings_time && clock.relative != writer.stream().description.clock.relative) {
+      return error(Code::kMismatch,
+                   "the times of stream '{}' count from {}, but the input's do not; push it to "
+                   "another stream",
+                   writer.stream().description.name,
+                   clock.relative ? "the epoch" : "an unknown start");
+    }
     if (has_hole) writer.add_break();
-    if (clock.kind == Clock::Kind::kRate && (has_hole || (!reached && has_own_time)))
-      writer.add_anchor(block.time_of(clock, block.first));
+    if (brings_time && (has_hole || !reached)) writer.add_anchor(block.time_of(clock, block.first));
     reached = block.end();
     HARTLEY_TRY(writer.write(std::exchange(block, {})));
   }

@@ -5,6 +5,12 @@
 namespace hartley::cli {
 namespace {
 
+Status report_gap(const StreamInfo& stream, const std::string& measure, const Gap& gap) {
+  say("hartley: stream '{}' has no results of {} for the windows from row {} to {}: {}",
+      stream.description.name, printable(measure), gap.first, gap.end, gap.cause.message());
+  return {};
+}
+
 struct Watch {
   std::string name;
   std::string from;
@@ -30,15 +36,16 @@ struct Watch {
     }
 
     ResultPrinter printer(style, by_pattern || style != Style::kTable, times);
-    HARTLEY_TRY(
-        client.subscribe(name, options,
-                         {.on_results =
-                              [&](const Results& results) {
-                                printer.add(results.stream.description, results.measure,
-                                            results.block, 0, results.block.windows);
-                                return Status();
-                              },
-                          .on_cursor = [&](const std::string&) { return printer.flush(); }}));
+    HARTLEY_TRY(client.subscribe(name, options,
+                                 {.on_results =
+                                      [&](const Results& results) {
+                                        printer.add(results.stream.description, results.measure,
+                                                    results.block, 0, results.block.windows,
+                                                    results.provisional);
+                                        return Status();
+                                      },
+                                  .on_cursor = [&](const std::string&) { return printer.flush(); },
+                                  .on_gap = report_gap}));
     if (printer.lines() == 0) say("hartley: there are no results: no window is full in that range");
     return {};
   }

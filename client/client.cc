@@ -48,8 +48,7 @@ class ReadReplies {
     if (response.has_stream()) return take_stream(response.stream());
     if (!stream_) return error(Code::kInvalid, "the daemon sent rows before their stream");
     if (response.has_gap()) {
-      const Gap gap{RowOffset(response.gap().first_offset()),
-                    RowOffset(response.gap().end_offset()), from_proto(response.gap().cause())};
+      const Gap gap = from_proto(response.gap());
       if (handlers_.on_gap) return handlers_.on_gap(gap);
       return gap.cause.at(fmt::format("stream '{}': rows {} to {} cannot be read",
                                       stream_->description.name, gap.first, gap.end));
@@ -186,6 +185,13 @@ Status Client::subscribe(const std::string& name_or_pattern, const SubscribeOpti
   const auto take = [&](const v1::SubscribeResponse& response) -> Status {
     for (const v1::Stream& stream : response.streams()) {
       HARTLEY_ASSIGN(streams[stream.id()], from_proto(stream));
+    }
+    for (const v1::ResultGap& message : response.gaps()) {
+      const Gap gap = from_proto(message.windows());
+      if (!handlers.on_gap)
+        return gap.cause.at(
+            fmt::format("the results of stream '{}' from row {}", message.stream(), gap.first));
+      HARTLEY_TRY(handlers.on_gap(streams[message.stream_id()], message.measure(), gap));
     }
     for (const v1::ResultBlock& message : response.results()) {
       HARTLEY_ASSIGN(const ResultBlock block, from_proto(message));

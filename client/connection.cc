@@ -63,7 +63,9 @@ Status Connection::status_of(const grpc::Status& status, const grpc::ClientConte
   switch (status.error_code()) {
     case grpc::RESOURCE_EXHAUSTED:
       // Unless a message was too large, the daemon is short of buffers or threads for now.
-      return error(whole.find("larger than") == std::string::npos ? Code::kUnavailable : Code::kLimit, "the daemon at {} refused the call: {}", server, printable(whole));
+      return error(
+          whole.find("larger than") == std::string::npos ? Code::kUnavailable : Code::kLimit,
+          "the daemon at {} refused the call: {}", server, printable(whole));
     case grpc::UNIMPLEMENTED:
       return error(Code::kUnsupported,
                    "the server at {} does not have this call; is it hartley, and up to date?",

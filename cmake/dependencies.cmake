@@ -9,6 +9,7 @@ find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 
+pkg_check_modules(abseil REQUIRED IMPORTED_TARGET absl_synchronization)
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)

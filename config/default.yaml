@@ -25,6 +25,7 @@ store:
 grpc:
   threads: 0
   max_message: 32MiB
+  buffers: 128MiB
   max_readers: 64
 
 metrics:

@@ -21,6 +21,7 @@ hartley_layer(daemon
   rpc/read.cc
   rpc/server.cc
   rpc/subscribe.cc
+  rpc/tuning.cc
   store/catalogue.cc
   store/file_system.cc
   store/frame_walk.cc
@@ -33,6 +34,7 @@ hartley_layer(daemon
   store/sqlite.cc)
 target_link_libraries(hartley_daemon
   PUBLIC hartley_engine hartley_formats hartley_proto PkgConfig::prometheus
-  PRIVATE Boost::headers PkgConfig::yaml spdlog::spdlog SQLite::SQLite3 ${HARTLEY_GRPC_REFLECTION})
+  PRIVATE Boost::headers PkgConfig::abseil PkgConfig::yaml spdlog::spdlog SQLite::SQLite3
+          ${HARTLEY_GRPC_REFLECTION})
 set_source_files_properties(http/exposition.cc PROPERTIES
   COMPILE_DEFINITIONS HARTLEY_VERSION="${PROJECT_VERSION}")

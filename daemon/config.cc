@@ -92,6 +92,7 @@ const std::vector<Key>& keys() {
       {"store.segment_size", size(&Config::segment_bytes, kMiB, 1024 * kMiB)},
       {"grpc.threads", count(&Config::grpc_threads, 0, 256)},
       {"grpc.max_message", size(&Config::max_message, 4 * kMiB, 1024 * kMiB)},
+      {"grpc.buffers", size(&Config::grpc_buffers, 8 * kMiB, kMiB * kMiB)},
       {"grpc.max_readers", count(&Config::max_readers, 1, 4096)},
       {"metrics.results",
        [](Config& config, std::string_view text) {
@@ -285,6 +286,10 @@ Result<Config> load_config(const ConfigSources& sources) {
     return error(Code::kUsage,
                  "memory.stream_share ({}) must be at most three quarters of memory.pool ({})",
                  format_size(config.share_bytes()), format_size(config.pool_bytes));
+  }
+  if (config.grpc_buffers < 2 * config.max_message) {
+    return error(Code::kUsage, "grpc.buffers ({}) must be at least twice grpc.max_message ({})",
+                 format_size(config.grpc_buffers), format_size(config.max_message));
   }
   return config;
 }

@@ -11,8 +11,8 @@ namespace hartley {
 namespace {
 
 // The memory beyond the pool. docs/architecture.md adds it up.
-constexpr size_t kOutputBytes = size_t{96} << 20;
-constexpr size_t kJournalBytes = size_t{16} << 20;
+constexpr size_t kOutputBytes = size_t{64} << 20;
+constexpr size_t kJournalBytes = size_t{8} << 20;
 constexpr size_t kMemoryStoreBytes = size_t{48} << 20;
 constexpr unsigned kReaderThreads = 4;
 

@@ -63,7 +63,8 @@ double CostModel::Curve::at(double samples) const {
   const auto above = times.lower_bound(samples);
   if (above == times.begin()) return above->second;
   const auto [size, time] = *std::prev(above);
-  if (above != times.end()) return std::lerp(time, above->second, (samples - size) / (above->first - size));
+  if (above != times.end())
+    return std::lerp(time, above->second, (samples - size) / (above->first - size));
   const double least = times.begin()->second;
   return least + std::max(time - least, 0.0) * samples / size;
 }

@@ -45,6 +45,8 @@ void tune_allocator() {
   mallopt(M_ARENA_MAX, 8);
 }
 
+void release_free_memory() { malloc_trim(0); }
+
 Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
   if (options.cpu_lanes == 0) options.cpu_lanes = std::min(available_cores(), kMostDefaultLanes);
   std::unique_ptr<Engine> engine(new Engine(std::move(options)));

@@ -54,7 +54,8 @@ class GpuLane final : public Lane {
     gather.launch();
     const Results results = measure(jobs, rows);
     gpu::FrameEncoder encoder(frames, workspace_);
-    workspace_.wait();
+    // Encoding outlasts any polling.
+    workspace_.wait(frames.empty() ? gpu::Workspace::Wait::kPoll : gpu::Workspace::Wait::kSleep);
 
     const double* value = results.values;
     const auto* reason = reinterpret_cast<const Reason*>(results.values + results.count);

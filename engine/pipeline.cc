@@ -14,6 +14,7 @@ constexpr uint64_t kSliceBytes = uint64_t{2} << 20;
 
 uint64_t windows_before(const MeasureCursor& cursor, RowOffset end) {
   const RowOffset first_end = cursor.next + cursor.spec.window;
+  end = std::min(end, cursor.stop);
   return end < first_end ? 0 : (end - first_end) / cursor.spec.hop + 1;
 }
 
@@ -24,7 +25,7 @@ uint32_t windows_in_slice(const MeasureSpec& spec, const Layout& layout, uint64_
                                       kSliceBytes / layout.row_bytes() / spec.hop + 1}))};
   // Sliding a long window costs several passes over it before it moves at all.
   const uint64_t most_visits = std::max(kSliceVisits / layout.channels, uint64_t{16} * spec.window);
-  while (spec.measure->cpu_visits(windows) > most_visits) windows.count /= 2;
+  while (windows.count > 1 && spec.measure->cpu_visits(windows) > most_visits) windows.count /= 2;
   return windows.count;
 }
 
@@ -49,13 +50,20 @@ Status Pipeline::set_measures(std::vector<MeasureCursor> measures) {
   uint64_t longest = 1;
   for (MeasureCursor& cursor : measures) {
     const auto kept = std::ranges::find(measures_, cursor.id, &MeasureCursor::id);
-    if (kept != measures_.end()) cursor = *kept;
+    if (kept != measures_.end())
+      cursor = {cursor.id, cursor.spec, kept->next, kept->seen, cursor.stop};
     longest = std::max<uint64_t>(longest, cursor.spec.window);
   }
   HARTLEY_TRY(ring_->account().set_floor(floor_bytes(description_, longest) / Pool::kBlockBytes));
   measures_ = std::move(measures);
   longest_window_ = longest;
   return {};
+}
+
+std::vector<MeasureCursor> Pipeline::measures() const {
+  std::vector<MeasureCursor> cursors = measures_;
+  for (MeasureCursor& cursor : cursors) stretch_end(cursor);
+  return cursors;
 }
 
 void Pipeline::set_chain(std::optional<Chain> chain) {
@@ -101,7 +109,8 @@ RowOffset Pipeline::measured() const {
   RowOffset first_missing = ring_->end() + 1;
   for (MeasureCursor cursor : measures_) {
     stretch_end(cursor);
-    first_missing = std::min(first_missing, cursor.next + cursor.spec.window);
+    if (!cursor.is_finished())
+      first_missing = std::min(first_missing, cursor.next + cursor.spec.window);
   }
   for (const Out& out : out_) {
     if (!out.results_waiting) continue;
@@ -115,7 +124,9 @@ RowOffset Pipeline::measured() const {
 // All measures advance to one row, so that they share a job's rows and results come in order.
 RowOffset Pipeline::horizon(RowOffset target) {
   for (MeasureCursor& cursor : measures_) {
-    target = std::min(target, stretch_end(cursor));
+    const RowOffset unbroken = stretch_end(cursor);
+    if (cursor.is_finished()) continue;
+    target = std::min(target, unbroken);
     const uint64_t available = windows_before(cursor, target);
     if (available == 0) continue;
     const uint32_t count = windows_in_slice(cursor.spec, *layout_, available);
@@ -192,7 +203,7 @@ void Pipeline::release(RowOffset keep, bool holds_early_rows) {
   keep = std::min({keep, ring_->end(), chain_ ? framed_ : RowOffset::max()});
   for (MeasureCursor& cursor : measures_) {
     stretch_end(cursor);
-    keep = std::min(keep, cursor.next);
+    if (!cursor.is_finished()) keep = std::min(keep, cursor.next);
   }
   for (const Out& out : out_) {
     if (!out.done) keep = std::min(keep, out.job->rows.first);

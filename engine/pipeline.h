@@ -8,9 +8,12 @@ namespace hartley {
 struct MeasureCursor {
   uint32_t id = 0;
   MeasureSpec spec;
-  RowOffset next;  // Where its next window starts, unless a break comes first.
-  RowOffset seen;  // Breaks before this have been taken into account.
+  RowOffset next;                     // Where its next window starts, unless a break comes first.
+  RowOffset seen;                     // Breaks before this have been taken into account.
+  RowOffset stop = RowOffset::max();  // No window ends after this.
 
+  bool is_retired() const { return stop != RowOffset::max(); }
+  bool is_finished() const { return next + spec.window > stop; }
   // The first row that it needs when it starts again.
   RowOffset resume_from() const { return std::min(next, seen); }
   // Moves past a block of its results.
@@ -34,6 +37,8 @@ class Pipeline {
 
   // Keeps the cursors of measures whose ids stay. Fails if the pool cannot hold their windows.
   Status set_measures(std::vector<MeasureCursor> measures);
+  // Where the measures stand, past the windows that have been cut and the breaks behind those.
+  std::vector<MeasureCursor> measures() const;
   // With none, no frames are made. The frame being filled ends here.
   void set_chain(std::optional<Chain> chain);
 

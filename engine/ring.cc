@@ -5,11 +5,14 @@
 #include "kernels/core/bytes.h"
 #include "kernels/core/clock.h"
 #include "kernels/core/error.h"
+#include "kernels/core/far_copy.h"
 
 namespace hartley {
 namespace {
 
 constexpr size_t kBlock = Pool::kBlockBytes;
+// Rows that come in longer runs than this are read next by a lane, on another core or the GPU.
+constexpr size_t kLeastFarBytes = size_t{128} << 10;
 
 }  // namespace
 
@@ -79,7 +82,9 @@ void Ring::write(const RowSpans& rows) {
                      [&](uint8_t* at, size_t size) { to.append({at, size}); });
     size_t done = 0;
     for (const ByteView span : to.spans()) {
-      from.slice(done, span.size()).copy_to(const_cast<uint8_t*>(span.data()));
+      const SpanList part = from.slice(done, span.size());
+      auto* const at = const_cast<uint8_t*>(span.data());
+      from.size() < kLeastFarBytes ? part.copy_to(at) : far_copy(part, at);
       done += span.size();
     }
   };

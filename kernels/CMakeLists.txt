@@ -1,6 +1,7 @@
 hartley_layer(kernels
   core/bytes.cc
   core/clock.cc
+  core/far_copy.cc
   core/span_list.cc
   core/text.cc
   core/types.cc

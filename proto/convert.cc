@@ -186,6 +186,17 @@ Result<RowBlock> from_proto(const v1::Rows& message, const Description& descript
   return block;
 }
 
+void to_proto(const Gap& gap, v1::Gap& out) {
+  out.set_first_offset(gap.first.value);
+  out.set_end_offset(gap.end.value);
+  to_proto(gap.cause, *out.mutable_cause());
+}
+
+Gap from_proto(const v1::Gap& message) {
+  return {RowOffset(message.first_offset()), RowOffset(message.end_offset()),
+          from_proto(message.cause())};
+}
+
 void to_proto(const ResultBlock& block, v1::ResultBlock& out) {
   out.set_measure_id(block.measure);
   out.set_first_offset(block.first.value);

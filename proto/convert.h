@@ -16,6 +16,9 @@ void to_proto(const StreamUpdate& update, v1::UpdateStreamRequest& out);
 void to_proto(const StreamInfo& info, v1::Stream& out);
 void to_proto(const Position& position, v1::Position& out);
 void to_proto(const RowBlock& block, v1::Rows& out);
+void to_proto(const Gap& gap, v1::Gap& out);
+Gap from_proto(const v1::Gap& message);
+
 void to_proto(const ResultBlock& block, v1::ResultBlock& out);
 
 Status from_proto(const v1::Error& message);

@@ -2,12 +2,17 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_executable(hartley_tests
+  unit/client_test.cc
   unit/codec_test.cc
   unit/engine_test.cc
   unit/fixtures.cc
+  unit/formats_test.cc
+  unit/intake_test.cc
+  unit/journal_test.cc
   unit/shannon_test.cc
+  unit/store_test.cc
   unit/text_test.cc)
 target_link_libraries(hartley_tests PRIVATE
-  hartley_engine GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway)
+  hartley_client hartley_daemon GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway)
 
 add_test(NAME unit COMMAND hartley_tests)

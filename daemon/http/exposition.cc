@@ -89,8 +89,10 @@ void add_streams(const Registry& registry, Gauges& gauges) {
     }
   }
   gauges.set("hartley_streams", "The streams there are.", {}, streams.size());
-  gauges.set("hartley_streams_failed", "Streams that take no rows because the store failed.", {},
-             failed);
+  gauges.set(
+      "hartley_streams_failed",
+      "Streams that take no rows, because the store failed or the pool cannot hold their windows.",
+      {}, failed);
   gauges.set("hartley_result_series_omitted",
              "Series of hartley_result left out by metrics.max_series.", {},
              series - std::min<size_t>(series, config.max_series));

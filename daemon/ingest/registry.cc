@@ -8,6 +8,7 @@ namespace hartley {
 namespace {
 
 constexpr std::chrono::milliseconds kReliefInterval{20};
+constexpr uint64_t kReliefsPerRelease = 25;
 
 Status shutting_down() { return error(Code::kUnavailable, "the daemon is shutting down"); }
 
@@ -44,6 +45,7 @@ void Registry::relieve() {
   if (relieving_.exchange(true)) return;
   services_.timers.post([this] {
     for (const StreamPtr& stream : list()) stream->relieve();
+    if (++reliefs_ % kReliefsPerRelease == 0) services_.readers.post(release_free_memory);
     relief_timer_.set(Instant::clock::now() + kReliefInterval, [this] { relieving_ = false; });
   });
 }
@@ -120,16 +122,19 @@ Result<StreamPtr> Registry::update(const std::string& name, const StreamUpdate& 
 Status Registry::remove(const std::string& name) {
   HARTLEY_TRY(check_accepting());
   HARTLEY_ASSIGN(const StreamPtr stream, find(name));
-  return await([&](Store::Done done) {
-    // Under the lock, so that the store sees this before the creation of a namesake.
-    const std::lock_guard lock(mutex_);
-    if (const auto found = streams_.find(name); found != streams_.end() && found->second == stream)
-      streams_.erase(found);
-    stream->end(error(Code::kNotFound, "it has been deleted"));
+  stream->end(error(Code::kNotFound, "it has been deleted"));
+  // The name stays taken until the store has let go of it, or a restart could find it twice.
+  const Status removed = await([&](Store::Done done) {
     services_.store.remove(stream->id(), std::move(done));
-    log::info("deleted stream '{}'", name);
     return Status();
   });
+  if (!removed.ok())
+    return removed.at("stream '" + name + "' is stopped, but must be deleted again");
+  log::info("deleted stream '{}'", name);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = streams_.find(name); found != streams_.end() && found->second == stream)
+    streams_.erase(found);
+  return {};
 }
 
 Status Registry::drain(Duration timeout) {

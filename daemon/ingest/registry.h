@@ -50,6 +50,7 @@ class Registry {
   // Set while a round of relief is on its way. Only whoever sets it touches the timer.
   std::atomic<bool> relieving_ = false;
   Executor::Timer relief_timer_;
+  uint64_t reliefs_ = 0;  // For the timers' thread.
 
   mutable std::mutex mutex_;
   // Guarded by mutex_.

@@ -19,9 +19,13 @@ void Stream::pump() {
   if (!ended_.ok()) return;
   wanted_alarm_ = Instant::max();
   if (!awake_ && failure_.ok() && !draining_ && (behind_ || !links_.empty())) {
-    if (const Status woken = wake(); !woken.ok()) {
-      close_links(woken);
-      if (behind_) pump_again_by(Instant::clock::now() + std::chrono::seconds(1));
+    const Status woken = wake();
+    const bool is_news = std::exchange(wake_failure_, behind_ ? woken : Status()).ok();
+    if (!woken.ok()) close_links(woken);
+    if (!wake_failure_.ok()) pump_again_by(Instant::clock::now() + std::chrono::seconds(1));
+    if (!wake_failure_.ok() && is_news) {
+      log::error("stream '{}' cannot be measured for now: {}", name(), woken.message());
+      result_watchers_.poke(id_);
     }
   }
   if (awake_ && failure_.ok()) {
@@ -212,7 +216,9 @@ Stream::Standing Stream::standing_locked() const {
   if (!awake_ && behind_) {
     for (const MeasureCursor& cursor : cursors_) measured = std::min(measured, cursor.seen);
   }
-  return {accepted_, durable_, extent_.end, measured, ended_, named(failure_), measures_};
+  return {accepted_, durable_, extent_.end,
+          measured,  ended_,   named(failure_.ok() ? wake_failure_ : failure_),
+          measures_};
 }
 
 Stream::Standing Stream::standing() const {
@@ -236,20 +242,19 @@ RowBlock Stream::unframed_rows(RowOffset first, RowOffset end) const {
   return awake_->pipeline->ring().copy(first, std::min(end, first + rows_per_frame(description_)));
 }
 
-Result<ResultBlock> Stream::results(uint32_t measure, RowOffset from, uint32_t most) const {
-  ResultBlock block;
+Result<Stream::Results> Stream::results(uint32_t measure, RowOffset from, uint32_t most) const {
+  Results found;
   std::unique_lock lock(mutex_);
   if (results_.is_stored(measure, from)) {
     lock.unlock();
-    HARTLEY_ASSIGN(const SharedResults stored, services_.store.read_results(id_, measure, from));
-    if (stored) {
-      extend(block, *stored, window_from(*stored, from), most);
-      return block;
-    }
+    HARTLEY_ASSIGN(const FoundResults stored, services_.store.read_results(id_, measure, from));
+    found.gap = stored.gap;
+    if (stored.block) extend(found.block, *stored.block, window_from(*stored.block, from), most);
+    if (stored.block || stored.gap) return found;
     lock.lock();
   }
-  results_.copy(measure, from, most, block);
-  return block;
+  results_.copy(measure, from, most, found.block);
+  return found;
 }
 
 Stream::Gauges Stream::gauges(bool with_results) const {
@@ -257,7 +262,8 @@ Stream::Gauges Stream::gauges(bool with_results) const {
   Gauges gauges{record_.description.labels, standing_locked(), extent_.stored_bytes, last_row_};
   for (const MeasureCursor& cursor : cursors_) {
     const ResultBuffer::Latest* latest = results_.latest(cursor.id);
-    if (with_results && latest != nullptr) gauges.latest.emplace_back(cursor.spec.label(), *latest);
+    if (with_results && latest != nullptr && !cursor.is_retired())
+      gauges.latest.emplace_back(cursor.spec.label(), *latest);
   }
   return gauges;
 }

@@ -69,7 +69,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Up to a frame's worth of the accepted rows [first, end); none if `first` has reached the store.
   RowBlock unframed_rows(RowOffset first, RowOffset end) const;
   // Up to `most` of the measure's windows that start at `from` or later. It may read the store.
-  Result<ResultBlock> results(uint32_t measure, RowOffset from, uint32_t most) const;
+  struct Results {
+    ResultBlock block;
+    std::optional<Gap> gap;  // In place of any windows.
+  };
+  Result<Results> results(uint32_t measure, RowOffset from, uint32_t most) const;
 
   struct Gauges {
     Labels labels;
@@ -162,6 +166,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void close_link(Link& link, const Status& reason);
   void close_links(const Status& reason);
   Acks acks() const;
+  bool is_worth_telling(const Acks& told, RowOffset awaits_framed) const;
 
   void save_locked(Store::Done done);
   Status change_measures(const Measures& wanted, bool keep);
@@ -194,7 +199,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Instant wanted_alarm_ = Instant::max();
 
   bool draining_ = false;
-  Status failure_;  // Of the store. Reads go on.
+  Status failure_;       // Of the store. Reads go on.
+  Status wake_failure_;  // Why it is behind and still asleep.
   Status ended_;
 };
 

@@ -11,7 +11,7 @@ RowOffset Stream::first_needed(const MeasureCursor& cursor) const {
 }
 
 Status Stream::wake() {
-  // The last frame is always read, for its bookmark and the anchor in force.
+  // The last frame is always read, for its bookmark.
   RowOffset first(std::max<uint64_t>(accepted_.value, 1) - 1);
   for (const MeasureCursor& cursor : cursors_) first = std::min(first, first_needed(cursor));
   awake_ = std::make_unique<Awake>();
@@ -57,6 +57,8 @@ void Stream::replay() {
     if (room < replay.rows.end()) return pump_again_soon();
   }
   if (ring.end() < accepted_) return read_for_replay();
+  // The last frame has brought it too, unless that is damaged.
+  if (extent_.last_anchor) ring.add_marks({{*extent_.last_anchor}});
   awake_->replay.reset();
   result_watchers_.poke(id_);
 }
@@ -70,7 +72,7 @@ void Stream::read_for_replay() {
     replay->rows = std::move(rows);
     if (bookmark) awake_->bookmarks.add(*bookmark);
     if (status.ok()) return;
-    if (status.code() != Code::kDamaged) return fail(status);
+    if (status.code() != Code::kDamaged && status.code() != Code::kNotFound) return fail(status);
     log::error("stream '{}': the rows before {} cannot be measured: {}", name(), end,
                status.message());
     replay->hole_end = end;
@@ -96,6 +98,17 @@ void Stream::sleep_if_idle() {
   // Without a store, the ring is the only place for the rows of a window that is not yet full.
   if (!awake_ || !links_.empty() || !services_.store.is_durable() || !failure_.ok()) return;
   if (awake_->replay || !is_stored() || awake_->pipeline->windows_due()) return;
+  // Results tell a restart how far a measure has got, but not that breaks have moved it on.
+  bool moved = false;
+  for (const MeasureCursor& cursor : awake_->pipeline->measures()) {
+    MeasureCursor& known = *std::ranges::find(cursors_, cursor.id, &MeasureCursor::id);
+    moved = moved || cursor.seen != known.seen;
+    known = cursor;
+    record_.measures[cursor.id].next = cursor.next;
+    record_.measures[cursor.id].seen = cursor.seen;
+  }
+  std::erase_if(cursors_, [](const MeasureCursor& cursor) { return cursor.is_finished(); });
+  if (moved) save_locked(nullptr);
   awake_.reset();
   behind_ = false;
 }

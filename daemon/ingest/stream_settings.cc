@@ -59,16 +59,18 @@ Stream::Stream(Services& services, StoredStream stored, std::vector<MeasureSpec>
       results_(services.output, stored.last_windows),
       timer_(services.timers) {
   for (const MeasureRecord& measure : record_.measures) {
-    if (measure.retired) continue;
-    MeasureCursor& cursor = cursors_.emplace_back(
-        MeasureCursor{measure.id, measures_->at(measure.id), measure.first, measure.added});
-    if (const auto last = stored.last_windows.find(measure.id); last != stored.last_windows.end()) {
+    MeasureCursor cursor{measure.id, measures_->at(measure.id), measure.next, measure.seen,
+                         measure.stop};
+    const auto last = stored.last_windows.find(measure.id);
+    if (last != stored.last_windows.end() && last->second >= cursor.next) {
       cursor.pass({.first = last->second,
                    .window = cursor.spec.window,
                    .hop = cursor.spec.hop,
                    .windows = 1});
     }
+    if (cursor.is_finished()) continue;
     behind_ = behind_ || first_needed(cursor) + cursor.spec.window <= accepted_;
+    cursors_.push_back(std::move(cursor));
   }
 }
 
@@ -156,17 +158,19 @@ Status Stream::change_measures(const Measures& wanted, bool keep) {
   }
   std::vector<MeasureRecord> records = record_.measures;
   std::vector<MeasureSpec> all = *measures_;
-  std::vector<MeasureCursor> cursors = keep ? cursors_ : std::vector<MeasureCursor>();
+  std::vector<MeasureCursor> live = cursors_;
+  std::erase_if(live, [](const MeasureCursor& cursor) { return cursor.is_retired(); });
+  std::vector<MeasureCursor> cursors = keep ? live : std::vector<MeasureCursor>();
   for (const MeasureSpec& spec : specs) {
-    const auto same = std::ranges::find(cursors_, spec.text(),
-                                        [](const MeasureCursor& c) { return c.spec.text(); });
-    if (same != cursors_.end()) {
+    const auto same =
+        std::ranges::find(live, spec.text(), [](const MeasureCursor& c) { return c.spec.text(); });
+    if (same != live.end()) {
       if (!keep) cursors.push_back(*same);
       continue;
     }
     const auto id = static_cast<uint32_t>(records.size());
     const RowOffset first = origin + round_up(accepted_ - origin, spec.hop);
-    records.push_back({id, spec.text(), first, accepted_});
+    records.push_back({id, spec.text(), first, first, accepted_});
     all.push_back(spec);
     cursors.push_back({id, spec, first, accepted_});
   }
@@ -175,10 +179,14 @@ Status Stream::change_measures(const Measures& wanted, bool keep) {
                  kMostRetiredMeasures);
   }
   HARTLEY_TRY(check_measures(cursors, description_, services_.config));
+  // One that is dropped still gets through the rows that there are now.
+  for (MeasureCursor cursor : cursors_) {
+    if (std::ranges::find(cursors, cursor.id, &MeasureCursor::id) != cursors.end()) continue;
+    records[cursor.id].stop = cursor.stop = std::min(cursor.stop, accepted_);
+    if (!cursor.is_finished()) cursors.push_back(std::move(cursor));
+  }
   if (awake_) HARTLEY_TRY(awake_->pipeline->set_measures(cursors));
 
-  for (MeasureRecord& record : records)
-    record.retired = std::ranges::find(cursors, record.id, &MeasureCursor::id) == cursors.end();
   record_.measures = std::move(records);
   measures_ = std::make_shared<const std::vector<MeasureSpec>>(std::move(all));
   cursors_ = std::move(cursors);
@@ -197,6 +205,7 @@ StreamInfo Stream::info_locked() const {
                   durable_,          extent_.end,         standing_locked().measured,
                   extent_.raw_bytes, extent_.stored_bytes};
   for (const MeasureCursor& cursor : cursors_) {
+    if (cursor.is_retired()) continue;
     const MeasureRecord& record = record_.measures[cursor.id];
     info.measures.push_back({cursor.id, record.spec, cursor.spec.label(), record.first});
   }

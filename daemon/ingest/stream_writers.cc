@@ -16,9 +16,10 @@ constexpr uint64_t kMostLeadBytes = 32 * kFrameBytes;
 constexpr ptrdiff_t kMostFrameMarks = 4096;
 constexpr size_t kMostHeldMarks = size_t{1} << 20;
 constexpr size_t kMostHeldBookmarks = 16384;
-// How long missing rows are waited for, when the writer has one call and when it has several.
+// How long missing rows are waited for: longer if they may be on another call, or behind a chunk
+// that waits for memory.
 constexpr std::chrono::seconds kGapWait{1};
-constexpr std::chrono::seconds kSharedGapWait{10};
+constexpr std::chrono::seconds kLongGapWait{10};
 
 void wake_for_news(Link& link) {
   if (!std::exchange(link.woken, true)) link.wake();
@@ -200,7 +201,8 @@ void Stream::check_for_gap(Instant now) {
   }
   if (resumes == RowOffset::max() || filling) return awake_->gap_since.reset();
   if (!awake_->gap_since) awake_->gap_since = now;
-  const Instant due = *awake_->gap_since + (links_.size() > 1 ? kSharedGapWait : kGapWait);
+  const bool may_be_held_up = links_.size() > 1 || services_.engine.pool().is_short();
+  const Instant due = *awake_->gap_since + (may_be_held_up ? kLongGapWait : kGapWait);
   if (now < due && can_fill) return pump_again_by(due);
   close_links(error(
       Code::kGap,
@@ -218,6 +220,15 @@ void Stream::drop_early_rows() {
 
 Acks Stream::acks() const {
   return {accepted_, durable_, awake_ ? awake_->limit : accepted_, extent_.end};
+}
+
+// A writer that has room and waits for no frame hears of frames with its next ack, or the last one.
+bool Stream::is_worth_telling(const Acks& told, RowOffset awaits_framed) const {
+  const Acks now = acks();
+  if (told.accepted != now.accepted || told.durable != now.durable) return true;
+  const bool has_room = told.limit > now.accepted + (now.limit - now.accepted) / 2;
+  return told != now &&
+         (!has_room || told.framed < awaits_framed || !awake_ || !frames_in_flight());
 }
 
 void Stream::serve_links() {
@@ -238,7 +249,7 @@ void Stream::serve_links() {
       link.wake();
     } else if (link.state == Link::State::kClosing && safe) {
       close_link(link, {});
-    } else if (link.told != acks()) {
+    } else if (link.told && is_worth_telling(*link.told, link.awaits_framed)) {
       wake_for_news(link);
     }
   }
@@ -246,7 +257,8 @@ void Stream::serve_links() {
 
 void Stream::retry_stalled() {
   for (const std::shared_ptr<Link>& link : links_) {
-    if (std::exchange(link->wants_retry, false)) link->wake();
+    const bool at_limit = awake_ && link->stalled_at >= awake_->limit;
+    if (!at_limit && std::exchange(link->wants_retry, false)) link->wake();
   }
 }
 

@@ -77,10 +77,11 @@ class IngestQueue::Call {
       HARTLEY_ASSIGN(const bool done, session.advance());
       if (!done) return {};
       slices_.clear();
+      held_.Clear();
       if (!std::exchange(has_message_, false)) break;
       if (!incoming_.Dump(&slices_).ok())
         return error(Code::kInvalid, "a message cannot be unpacked");
-      incoming_.Clear();
+      held_.Swap(&incoming_);
       read_ahead();
       SpanList message;
       for (const grpc::Slice& slice : slices_) message.append({slice.begin(), slice.size()});
@@ -124,7 +125,10 @@ class IngestQueue::Call {
   bool has_message_ = false;
   bool input_over_ = false;
   bool closing_ = false;
-  std::vector<grpc::Slice> slices_;  // Of the message that the session has in hand.
+  // The message that the session has in hand. The buffer must outlive the slices: when memory is
+  // short, gRPC 1.51 crashes if a Slice is the last to let go of received bytes.
+  grpc::ByteBuffer held_;
+  std::vector<grpc::Slice> slices_;
   Status failure_;
 
   std::mutex mutex_;

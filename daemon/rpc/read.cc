@@ -122,9 +122,7 @@ class Read {
     if (piece.gap) {
       if (piece.gap->cause.code() != Code::kNotFound)
         services_.metrics.count_error(piece.gap->cause.code());
-      response.mutable_gap()->set_first_offset(first.value);
-      response.mutable_gap()->set_end_offset(at_.value);
-      to_proto(piece.gap->cause, *response.mutable_gap()->mutable_cause());
+      to_proto(Gap{first, at_, piece.gap->cause}, *response.mutable_gap());
       return replies_.send(response);
     }
     if (piece.rows.rows == 0) return {};

@@ -24,7 +24,6 @@ using grpc::ServerContext;
 
 constexpr uint32_t kMostPageStreams = 1000;
 constexpr size_t kPageBytes = size_t{1} << 20;
-constexpr size_t kLeastQuotaBytes = size_t{256} << 20;
 // Threads for unary calls, besides those of the readers.
 constexpr int kUnaryThreads = 256;
 constexpr int kLeastPingMilliseconds = 5000;
@@ -151,7 +150,7 @@ class Server final : public RpcServer {
     builder.SetMaxReceiveMessageSize(static_cast<int>(config.max_message));
     builder.SetResourceQuota(
         grpc::ResourceQuota("hartley")
-            .Resize(std::max<size_t>(kLeastQuotaBytes, 4 * config.max_message))
+            .Resize(config.grpc_buffers)
             .SetMaxThreads(static_cast<int>(config.max_readers) + kUnaryThreads));
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);

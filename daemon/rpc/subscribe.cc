@@ -165,9 +165,15 @@ class Subscription {
           std::ranges::min_element(open, {}, [&](uint32_t m) { return places[m].seen; });
       const MeasureSpec& spec = specs[*id];
       Place& place = places[*id];
-      HARTLEY_ASSIGN(ResultBlock block, stream.results(*id, place.seen, most));
+      HARTLEY_ASSIGN(Stream::Results found, stream.results(*id, place.seen, most));
+      auto& [block, gap] = found;
       if (request_.stop_when_caught_up()) trim_to(block, followed.goal.value_or(RowOffset()));
-      if (block.windows == 0) {
+      if (gap) {
+        place.seen = gap->end;
+        add_gap(stream, spec, *gap);
+        // Results may expire as fast as they are asked for.
+        if (followed.goal <= gap->end && request_.stop_when_caught_up()) open.erase(id);
+      } else if (block.windows == 0) {
         open.erase(id);
       } else {
         place.seen = block.last_start() + 1;
@@ -194,6 +200,15 @@ class Subscription {
     out.set_stream_id(to_string(stream.id()));
     out.set_measure(spec.label());
     out.set_provisional(provisional);
+    bytes_ += out.ByteSizeLong();
+  }
+
+  void add_gap(const Stream& stream, const MeasureSpec& spec, const Gap& gap) {
+    v1::ResultGap& out = *reply_.add_gaps();
+    out.set_stream(stream.name());
+    out.set_stream_id(to_string(stream.id()));
+    out.set_measure(spec.label());
+    to_proto(gap, *out.mutable_windows());
     bytes_ += out.ByteSizeLong();
   }
 

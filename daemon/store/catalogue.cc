@@ -1,5 +1,7 @@
 #include "daemon/store/catalogue.h"
 
+#include <algorithm>
+
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -91,6 +93,8 @@ Status Catalogue::put_frame(StreamId id, const IndexedFrame& frame) {
   writer.fixed(entry.times.least);
   writer.fixed(entry.times.greatest);
   writer.fixed(extent.last_stored);
+  writer.varint(extent.last_anchor ? extent.last_anchor->offset.value + 1 : 0);
+  if (extent.last_anchor) writer.fixed(extent.last_anchor->time);
   return database_->run("INSERT OR REPLACE INTO frames VALUES (?, ?, ?)",
                         {key(id), entry.end.value, sealed(id, std::move(body))});
 }
@@ -107,6 +111,8 @@ Result<IndexedFrame> Catalogue::parse_frame_row(StreamId id, const Row& row) con
   }
   entry.times = {reader.fixed<int64_t>(), reader.fixed<int64_t>()};
   extent.last_stored = reader.fixed<int64_t>();
+  if (const uint64_t after = reader.varint(); after > 0)
+    extent.last_anchor = {RowOffset(after - 1), reader.fixed<int64_t>()};
   extent.end = entry.end;
   if (reader.ok() && entry.end.value == row.number(1)) return frame;
   return error(Code::kDamaged, "{}: the index of stream {} is damaged", database_->path(),
@@ -174,25 +180,49 @@ Result<std::vector<StreamId>> Catalogue::deleted_streams() {
 
 Result<std::optional<IndexedFrame>> Catalogue::last_frame(StreamId id) {
   std::optional<IndexedFrame> frame;
-  HARTLEY_TRY(database_->run(
-      "SELECT body, end_row FROM frames WHERE stream = ? ORDER BY end_row DESC LIMIT 1", {key(id)},
-      [&](const Row& row) -> Status {
-        HARTLEY_ASSIGN(frame, parse_frame_row(id, row));
-        return {};
-      }));
+  for (uint64_t skipped = 0, seen = 0; !frame && seen == skipped; ++skipped) {
+    HARTLEY_TRY(database_->run(
+        "SELECT body, end_row FROM frames WHERE stream = ? ORDER BY end_row DESC LIMIT 1 OFFSET ?",
+        {key(id), skipped}, [&](const Row& row) {
+          ++seen;
+          if (const Result<IndexedFrame> parsed = parse_frame_row(id, row); parsed.ok())
+            frame = *parsed;
+          return Status();
+        }));
+  }
   return frame;
 }
 
-Result<LastWindows> Catalogue::last_windows(const StreamRecord& record) {
+Result<ResultBlock> Catalogue::parse_results_row(StreamId id, uint32_t measure,
+                                                 const Row& row) const {
+  HARTLEY_ASSIGN(const ByteView body, unsealed(id, row.blob(0)));
+  HARTLEY_ASSIGN(ResultBlock block, parse_result_block(body));
+  if (block.measure == measure && block.last_start().value == row.number(1)) return block;
+  return error(Code::kDamaged, "{}: the index of results is damaged", database_->path());
+}
+
+Result<LastWindows> Catalogue::trim_results(const StreamRecord& record, RowOffset end) {
   LastWindows last;
   for (const MeasureRecord& measure : record.measures) {
-    HARTLEY_TRY(
-        database_->run("SELECT last_start FROM results WHERE stream = ? AND measure = ? ORDER BY "
-                       "last_start DESC LIMIT 1",
-                       {key(record.id), uint64_t{measure.id}}, [&](const Row& row) {
-                         last[measure.id] = RowOffset(row.number(0));
-                         return Status();
-                       }));
+    std::optional<uint64_t> unsound;
+    do {
+      if (unsound)
+        HARTLEY_TRY(database_->run("DELETE FROM results WHERE rowid = ?",
+                                   {*std::exchange(unsound, std::nullopt)}));
+      HARTLEY_TRY(database_->run(
+          "SELECT body, last_start, rowid FROM results WHERE stream = ? AND measure = ? "
+          "ORDER BY last_start DESC LIMIT 1",
+          {key(record.id), uint64_t{measure.id}}, [&](const Row& row) {
+            const Result<ResultBlock> block = parse_results_row(record.id, measure.id, row);
+            if (block.status().code() == Code::kUnsupported) return block.status();
+            if (block.ok() && block->end() <= end) {
+              last[measure.id] = block->last_start();
+            } else {
+              unsound = row.number(2);
+            }
+            return Status();
+          }));
+    } while (unsound);
   }
   return last;
 }
@@ -210,19 +240,26 @@ Result<std::vector<FrameEntry>> Catalogue::frames(StreamId id, RowOffset from, s
   return entries;
 }
 
-Result<std::optional<ResultBlock>> Catalogue::results(StreamId id, uint32_t measure,
-                                                      RowOffset from) {
-  std::optional<ResultBlock> block;
+Result<FoundResults> Catalogue::results(StreamId id, uint32_t measure, RowOffset from) {
+  FoundResults found;
   HARTLEY_TRY(database_->run(
-      "SELECT body FROM results WHERE stream = ? AND measure = ? AND last_start >= ? ORDER BY "
-      "last_start LIMIT 1",
-      {key(id), uint64_t{measure}, from.value}, [&](const Row& row) -> Status {
-        HARTLEY_ASSIGN(const ByteView body, unsealed(id, row.blob(0)));
-        HARTLEY_ASSIGN(block, parse_result_block(body));
-        if (block->measure == measure && block->last_start() >= from) return {};
-        return error(Code::kDamaged, "{}: the index of results is damaged", database_->path());
+      "SELECT body, last_start FROM results WHERE stream = ? AND measure = ? AND last_start >= ? "
+      "ORDER BY last_start LIMIT 1",
+      {key(id), uint64_t{measure}, from.value}, [&](const Row& row) {
+        Result<ResultBlock> block = parse_results_row(id, measure, row);
+        if (block.ok() && block->last_start() >= from) {
+          found.block = std::make_shared<const ResultBlock>(*std::move(block));
+        } else {
+          const RowOffset last = std::clamp(RowOffset(row.number(1)), from, RowOffset::max());
+          found.gap = {from, last + 1,
+                       block.ok()
+                           ? error(Code::kDamaged, "{}: the index of results is out of order",
+                                   database_->path())
+                           : block.status()};
+        }
+        return Status();
       }));
-  return block;
+  return found;
 }
 
 }  // namespace hartley

@@ -36,15 +36,20 @@ class Catalogue {
 
   Result<std::vector<StreamRecord>> streams();
   Result<std::vector<StreamId>> deleted_streams();
+  // The last whose row is intact.
   Result<std::optional<IndexedFrame>> last_frame(StreamId id);
-  Result<LastWindows> last_windows(const StreamRecord& record);
+  // Drops each measure's last blocks while they are damaged or end past `end`, so that they are
+  // computed again. Gives what is left.
+  Result<LastWindows> trim_results(const StreamRecord& record, RowOffset end);
   Result<std::vector<FrameEntry>> frames(StreamId id, RowOffset from, size_t most);
-  Result<std::optional<ResultBlock>> results(StreamId id, uint32_t measure, RowOffset from);
+  Result<FoundResults> results(StreamId id, uint32_t measure, RowOffset from);
 
  private:
   explicit Catalogue(std::unique_ptr<Database> database) : database_(std::move(database)) {}
   Result<ByteView> unsealed(StreamId id, ByteView sealed) const;
   Result<IndexedFrame> parse_frame_row(StreamId id, const Database::Row& row) const;
+  Result<ResultBlock> parse_results_row(StreamId id, uint32_t measure,
+                                        const Database::Row& row) const;
 
   std::unique_ptr<Database> database_;
 };

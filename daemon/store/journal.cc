@@ -8,7 +8,7 @@ namespace hartley {
 namespace {
 
 // A record is the marker, a checksum of the rest, its length, how much of the file had been synced
-// before it was written, the stream's id, and a tail.
+// before it was written, the stream's id, and a tail. A seal has neither stream nor tail.
 constexpr std::string_view kMarker = "\xF8HTJ";
 constexpr size_t kChecksumAt = 4;
 constexpr size_t kLengthAt = 8;
@@ -29,6 +29,14 @@ ByteView record_at(ByteView bytes) {
                                                                                    : ByteView();
 }
 
+void write_head(std::span<uint8_t> record, uint64_t synced, StreamId id) {
+  std::ranges::copy(kMarker, record.begin());
+  store(static_cast<uint32_t>(record.size()), &record[kLengthAt]);
+  store(static_cast<uint32_t>(synced), &record[kSyncedAt]);
+  store(id, &record[kIdAt]);
+  store(crc32c(record.subspan(kLengthAt)), &record[kChecksumAt]);
+}
+
 struct Scan {
   std::vector<ByteView> records;
   std::vector<size_t> damaged_at;
@@ -41,7 +49,7 @@ Scan scan(ByteView bytes, bool is_last) {
   size_t synced = is_last ? 0 : bytes.size();
   for (size_t at = 0; at < bytes.size();) {
     if (const ByteView record = record_at(bytes.subspan(at)); !record.empty()) {
-      found.records.push_back(record);
+      if (record.size() > kTailAt) found.records.push_back(record);
       synced = std::max<size_t>(synced, load<uint32_t>(&record[kSyncedAt]));
       at += record.size();
     } else {
@@ -78,8 +86,14 @@ Result<Journal::Contents> Journal::read(FileSystem& files, const std::string& fo
   for (const std::string& path : paths) {
     HARTLEY_ASSIGN(const Bytes bytes, read_file(files, path));
     const Scan found = scan(bytes, path == paths.back());
-    for (const size_t at : found.damaged_at)
-      contents.damage.push_back(fmt::format("{} at byte {}", path, at));
+    if (!found.damaged_at.empty()) {
+      const std::string aside = fmt::format("{}.{:08x}.damaged", path, crc32c(bytes));
+      HARTLEY_ASSIGN(const auto copy, files.open(aside, FileSystem::Mode::kWrite));
+      HARTLEY_TRY(copy->write(0, bytes));
+      HARTLEY_TRY(copy->sync());
+      for (const size_t at : found.damaged_at)
+        contents.damage.push_back(fmt::format("{} at byte {}", aside, at));
+    }
     for (const ByteView record : found.records) {
       const auto id = load<StreamId>(&record[kIdAt]);
       Result<Tail> tail = parse_tail(record.subspan(kTailAt));
@@ -115,11 +129,7 @@ void Journal::add(StreamId id, const Tail& tail) {
   unwritten_.resize(start + kTailAt);
   serialize(tail, unwritten_);
   const std::span<uint8_t> record = std::span(unwritten_).subspan(start);
-  std::ranges::copy(kMarker, record.begin());
-  store(static_cast<uint32_t>(record.size()), &record[kLengthAt]);
-  store(static_cast<uint32_t>(synced_), &record[kSyncedAt]);
-  store(id, &record[kIdAt]);
-  store(crc32c(record.subspan(kLengthAt)), &record[kChecksumAt]);
+  write_head(record, synced_, id);
 
   Share& share = parts_.back().shares[id];
   share.end = std::max(share.end, tail.rows.end());
@@ -150,6 +160,14 @@ Status Journal::write_out() {
   HARTLEY_TRY(file_->sync());
   synced_ += unwritten_.size();
   return {};
+}
+
+void Journal::seal() {
+  // The next commit overwrites it. A full file gets none, since it may be closed before that.
+  if (!failure_.ok() || synced_ == 0 || synced_ >= file_bytes_) return;
+  std::array<uint8_t, kTailAt> record{};
+  write_head(record, synced_, StreamId());
+  static_cast<void>(file_->write(synced_, record));
 }
 
 Status Journal::trim() {

@@ -14,7 +14,7 @@ class Journal {
   struct Contents {
     // In no order, and some may be there twice.
     std::map<StreamId, std::vector<Tail>> tails;
-    // Records that had been synced and can no longer be read.
+    // Records that had been synced and can no longer be read, in a copy of their file that is kept.
     std::vector<std::string> damage;
   };
 
@@ -30,6 +30,8 @@ class Journal {
   void release(StreamId id, RowOffset framed);
   // Makes what was added durable. After a failure, every later call fails.
   Status commit();
+  // Notes that the last commit was synced, so that damage to it cannot pass for a torn end.
+  void seal();
   // Frees the space of released rows, copying forward what little is left of an old file.
   Status trim();
 

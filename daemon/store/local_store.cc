@@ -13,6 +13,8 @@ namespace {
 // A batch keeps a file open for each stream that has a frame in it.
 constexpr size_t kMostBatchWrites = 256;
 constexpr size_t kMostBatchTails = 16384;
+// A store that is never idle still purges deleted streams, a step after this many batches.
+constexpr uint64_t kBatchesPerPurge = 16;
 // Small blocks of results are joined up to this size.
 constexpr size_t kResultRowBytes = size_t{256} << 10;
 
@@ -79,7 +81,10 @@ class LocalStore final : public Store {
     HARTLEY_ASSIGN(reader_, Catalogue::open(path("catalogue.sqlite")));
     journal_writes_.emplace(
         "journal", kMostBatchTails, [this](auto& batch) { write_journal(batch); },
-        [] { return false; });
+        [this] {
+          journal_->seal();
+          return false;
+        });
     writes_.emplace(
         "store", kMostBatchWrites, [this](auto& batch) { write(batch); },
         [this] { return tidy(); });
@@ -115,10 +120,9 @@ class LocalStore final : public Store {
     HARTLEY_ASSIGN(Bytes frame, segments_.read(id, entry));
     return std::make_shared<const Bytes>(std::move(frame));
   }
-  Result<SharedResults> read_results(StreamId id, uint32_t measure, RowOffset from) override {
+  Result<FoundResults> read_results(StreamId id, uint32_t measure, RowOffset from) override {
     const std::lock_guard lock(reader_mutex_);
-    HARTLEY_ASSIGN(auto block, reader_->results(id, measure, from));
-    return block ? std::make_shared<const ResultBlock>(*std::move(block)) : nullptr;
+    return reader_->results(id, measure, from);
   }
 
  private:
@@ -130,18 +134,18 @@ class LocalStore final : public Store {
     if (!status.ok()) log::error("{}", status.message());
   }
 
-  // Segments with no stream mean that the catalogue was lost. Going on would hide that.
+  // A folder with no stream means that the catalogue has lost one. Going on would hide that, and
+  // drop the stream's rows from the journal.
   Status check_for_orphans() {
     std::set<std::string> known;
     for (const StoredStream& stream : streams_) known.insert(to_string(stream.record.id));
     HARTLEY_ASSIGN(const auto names, options_.files->list(path("segments")));
     for (const std::string& name : names) {
       if (known.contains(name) || name.size() != to_string(StreamId()).size()) continue;
-      return error(
-          Code::kDamaged,
-          "{}/{} belongs to no stream in {}; restore that file, or move the segments aside "
-          "and push them again",
-          path("segments"), name, path("catalogue.sqlite"));
+      return error(Code::kDamaged,
+                   "{}/{} belongs to no stream in {}; restore that file, or copy the journal and "
+                   "move that folder aside, and push its segments again",
+                   path("segments"), name, path("catalogue.sqlite"));
     }
     return {};
   }
@@ -167,8 +171,10 @@ class LocalStore final : public Store {
       if (!item.status.ok()) continue;
       if (item.kind == Write::Kind::kSave) segments_.describe(item.id, item.record.description);
       if (item.kind == Write::Kind::kRemove) {
-        report(segments_.remove(item.id));
-        purging_.push_back(item.id);
+        // While its folder is there, the stream must stay known as deleted.
+        const Status removed = segments_.remove(item.id);
+        report(removed);
+        if (removed.ok()) purging_.push_back(item.id);
       }
       if (item.kind == Write::Kind::kFrame) {
         const Result<IndexedFrame> indexed = segments_.append(item.id, *item.frame);
@@ -178,7 +184,7 @@ class LocalStore final : public Store {
     }
     segments_.sync();
     for (Write& item : batch) {
-      if (item.status.ok() && item.kind >= Write::Kind::kFrame)
+      if (item.status.ok() && item.kind != Write::Kind::kRemove)
         item.status = segments_.status(item.id);
     }
     // The index needs no sync of its own, since recovery rebuilds its end from the segments.
@@ -193,6 +199,7 @@ class LocalStore final : public Store {
         journal_writes_->push({item.id, item.frame ? item.indexed.entry.end : RowOffset::max()});
       }
     }
+    if (!purging_.empty() && ++busy_batches_ % kBatchesPerPurge == 0) tidy();
   }
 
   // Records the writes of two kinds in one transaction.
@@ -249,6 +256,7 @@ class LocalStore final : public Store {
   Segments segments_;
   std::optional<Catalogue> writer_;
   std::vector<StreamId> purging_;
+  uint64_t busy_batches_ = 0;
   // For the thread of journal_writes_.
   std::optional<Journal> journal_;
 

@@ -22,8 +22,16 @@ class MemoryStore final : public Store {
   void mark_complete() override {}
   std::vector<StoredStream> take_streams() override { return {}; }
 
-  void save(StreamRecord, Done done) override { finish(std::move(done), {}); }
-  void remove(StreamId, Done done) override { finish(std::move(done), {}); }
+  void save(StreamRecord record, Done done) override {
+    const std::lock_guard lock(mutex_);
+    kept_from_.try_emplace(record.id);
+    finish(std::move(done), {});
+  }
+  void remove(StreamId id, Done done) override {
+    const std::lock_guard lock(mutex_);
+    kept_from_.erase(id);
+    finish(std::move(done), {});
+  }
   void append_rows(StreamId, Tail, Done done) override { finish(std::move(done), {}); }
 
   void append_frame(StreamId id, SharedBytes frame, Done done) override {
@@ -59,8 +67,14 @@ class MemoryStore final : public Store {
     return error(Code::kNotFound, "they have expired");
   }
 
-  Result<SharedResults> read_results(StreamId id, uint32_t measure, RowOffset from) override {
-    return find({id, measure, from}).results;
+  Result<FoundResults> read_results(StreamId id, uint32_t measure, RowOffset from) override {
+    const Item item = find({id, measure, from});
+    // Looked at second, so that nothing can expire unseen in between.
+    const std::lock_guard lock(mutex_);
+    const auto stream = kept_from_.find(id);
+    const RowOffset kept = stream == kept_from_.end() ? RowOffset() : stream->second[measure];
+    if (from >= kept) return FoundResults{item.results};
+    return FoundResults{.gap = Gap{from, kept, error(Code::kNotFound, "they have expired")}};
   }
 
  private:
@@ -83,6 +97,8 @@ class MemoryStore final : public Store {
     bytes_ += item.bytes + kOverheadBytes;
     order_.push_back(items_.emplace(key, std::move(item)).first);
     for (; bytes_ > most_bytes_; order_.pop_front()) {
+      const auto& [id, measure, last] = order_.front()->first;
+      if (kept_from_.contains(id)) kept_from_[id][measure] = last + 1;
       bytes_ -= order_.front()->second.bytes + kOverheadBytes;
       expired.push_back(std::move(items_.extract(order_.front()).mapped()));
     }
@@ -105,6 +121,7 @@ class MemoryStore final : public Store {
   // Guarded by mutex_.
   std::map<Key, Item> items_;
   std::deque<std::map<Key, Item>::iterator> order_;
+  std::map<StreamId, std::map<uint32_t, RowOffset>> kept_from_;  // By measure.
   size_t bytes_ = 0;
 };
 

@@ -34,6 +34,7 @@ uint64_t random_number() {
 void Extent::add(const FrameHeader& header, size_t frame_bytes) {
   end = header.end();
   if (!header.marks.breaks.empty()) last_break = header.marks.breaks.back();
+  if (!header.marks.anchors.empty()) last_anchor = header.marks.anchors.back();
   raw_bytes += header.raw_bytes();
   stored_bytes += frame_bytes;
   last_stored = wall_time();
@@ -53,9 +54,8 @@ Bytes serialize(const StreamRecord& record) {
   writer.varint(record.measures.size());
   for (const MeasureRecord& measure : record.measures) {
     writer.text(measure.spec);
-    writer.varint(measure.first.value);
-    writer.varint(measure.added.value);
-    writer.varint(measure.retired ? 1 : 0);
+    for (const RowOffset row : {measure.first, measure.next, measure.seen, measure.stop})
+      writer.varint(row.value);
   }
   return bytes;
 }
@@ -69,8 +69,8 @@ Result<StreamRecord> parse_stream_record(ByteView bytes) {
   record.created = reader.fixed<int64_t>();
   const uint64_t count = reader.varint();
   for (uint32_t id = 0; id < count && reader.ok(); ++id) {
-    record.measures.push_back({id, reader.text(), RowOffset(reader.varint()),
-                               RowOffset(reader.varint()), reader.varint() != 0});
+    const auto row = [&] { return RowOffset(reader.varint()); };
+    record.measures.push_back({id, reader.text(), row(), row(), row(), row()});
   }
   HARTLEY_TRY(expect_end(reader, "a stream's record"));
   return record;

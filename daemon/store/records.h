@@ -1,6 +1,9 @@
 // What a store keeps besides frames, and its stored form.
 #pragma once
 
+#include <memory>
+
+#include "hartley/stream.h"
 #include "kernels/codec/frame.h"
 
 namespace hartley {
@@ -14,8 +17,10 @@ struct MeasureRecord {
   uint32_t id = 0;
   std::string spec;
   RowOffset first;  // Where its first window starts, unless a break comes first.
-  RowOffset added;  // The stream's end when the measure was added.
-  bool retired = false;
+  // As in a MeasureCursor. All windows before them are stored, and the results may tell of more.
+  RowOffset next;
+  RowOffset seen;
+  RowOffset stop = RowOffset::max();  // The stream's end when the measure was dropped.
 };
 
 struct StreamRecord {
@@ -34,6 +39,7 @@ struct Extent {
   uint64_t raw_bytes = 0;
   uint64_t stored_bytes = 0;
   int64_t last_stored = 0;  // By the wall clock.
+  std::optional<Anchor> last_anchor;
 
   void add(const FrameHeader& header, size_t frame_bytes);
 };
@@ -55,6 +61,14 @@ struct FrameEntry {
   RowOffset segment;
   uint64_t position = 0;
   uint64_t bytes = 0;
+};
+
+using SharedResults = std::shared_ptr<const ResultBlock>;
+
+// A block, or else the starts of windows whose results have been lost, or else nothing.
+struct FoundResults {
+  SharedResults block;
+  std::optional<Gap> gap;
 };
 
 // Rows that are not yet in a frame.

@@ -61,11 +61,8 @@ Result<std::vector<StoredStream>> recover(FileSystem& files, const std::string& 
   std::map<StreamId, RowOffset> framed;
   for (const StreamRecord& record : records) {
     segments.describe(record.id, record.description);
-    Result<std::optional<IndexedFrame>> last = catalogue.last_frame(record.id);
-    // Without the last row of its index, all of a stream's segments are indexed again.
-    if (last.status().code() == Code::kDamaged) last = std::optional<IndexedFrame>();
-    if (!last.ok()) return last.status();
-    HARTLEY_ASSIGN(const auto found, segments.recover(record.id, *last));
+    HARTLEY_ASSIGN(const auto last, catalogue.last_frame(record.id));
+    HARTLEY_ASSIGN(const auto found, segments.recover(record.id, last));
     for (const IndexedFrame& frame : found) index.emplace_back(record.id, frame);
     framed[record.id] = segments.extent(record.id).end;
   }
@@ -88,8 +85,8 @@ Result<std::vector<StoredStream>> recover(FileSystem& files, const std::string& 
   std::vector<StoredStream> streams;
   for (StreamRecord& record : records) {
     HARTLEY_TRY(segments.status(record.id));
-    HARTLEY_ASSIGN(LastWindows last_windows, catalogue.last_windows(record));
     const Extent extent = segments.extent(record.id);
+    HARTLEY_ASSIGN(LastWindows last_windows, catalogue.trim_results(record, extent.end));
     streams.push_back({std::move(record), extent, std::move(last_windows)});
   }
   HARTLEY_TRY(catalogue.transaction(Catalogue::Sync::kNow, [&] {

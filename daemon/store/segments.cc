@@ -32,7 +32,11 @@ std::string Segments::path_of(StreamId id, RowOffset segment) const {
 }
 
 void Segments::describe(StreamId id, const Description& description) {
-  streams_[id].description = description;
+  const auto [stream, is_first] = streams_.try_emplace(id);
+  stream->second.description = description;
+  if (!is_first) return;
+  fail(id, files_.make_folder(folder_of(id)));
+  new_folders_.push_back(id);
 }
 
 Result<std::vector<IndexedFrame>> Segments::recover(StreamId id,
@@ -103,10 +107,11 @@ Status Segments::recover_segment(StreamId id, Stream& stream, std::vector<Indexe
         stream.description.name, stream.extent.end, aside);
   }
   if (!rest.empty()) HARTLEY_TRY(file->truncate(stream.size));
-  // After a kill, what was found may be in the page cache alone.
+  // What was found may be in the page cache alone and, after a failed sync, no longer marked dirty.
+  const ByteView kept = ByteView(unindexed).first(unindexed.size() - rest.size());
+  HARTLEY_TRY(file->write(stream.size - kept.size(), kept));
   HARTLEY_TRY(file->sync());
-  HARTLEY_TRY(files_.sync_folder(folder_of(id)));
-  return files_.sync_folder(folder_);
+  return files_.sync_folder(folder_of(id));
 }
 
 Status Segments::remove(StreamId id) {
@@ -137,7 +142,6 @@ Status Segments::write(StreamId id, Stream& stream, RowOffset first, ByteView fr
   unsynced_.insert(id);
   if (stream.size == 0 || stream.size >= segment_bytes_) {
     HARTLEY_TRY(sync(id, stream));
-    HARTLEY_TRY(files_.make_folder(folder_of(id)));
     stream.segment = first;
     stream.size = 0;
     stream.is_new = true;
@@ -157,14 +161,15 @@ Status Segments::write(StreamId id, Stream& stream, RowOffset first, ByteView fr
 
 void Segments::sync() {
   for (const StreamId id : std::exchange(unsynced_, {})) fail(id, sync(id, streams_.at(id)));
+  if (new_folders_.empty()) return;
+  const Status synced = files_.sync_folder(folder_);
+  for (const StreamId id : std::exchange(new_folders_, {})) fail(id, synced);
 }
 
 Status Segments::sync(StreamId id, Stream& stream) {
   if (!stream.file) return {};
   HARTLEY_TRY(std::exchange(stream.file, nullptr)->sync());
-  if (!std::exchange(stream.is_new, false)) return {};
-  HARTLEY_TRY(files_.sync_folder(folder_of(id)));
-  return files_.sync_folder(folder_);
+  return std::exchange(stream.is_new, false) ? files_.sync_folder(folder_of(id)) : Status();
 }
 
 Status Segments::status(StreamId id) const {

@@ -14,7 +14,7 @@ class Segments {
   Segments(FileSystem& files, std::string folder, uint64_t segment_bytes)
       : files_(files), folder_(std::move(folder)), segment_bytes_(segment_bytes) {}
 
-  // Sets what heads the stream's next segment.
+  // Sets what heads the stream's next segment. A new stream gets its folder, durable after sync().
   void describe(StreamId id, const Description& description);
   // Finds the frames behind the last that was indexed, cuts a torn end, and syncs what is left.
   Result<std::vector<IndexedFrame>> recover(StreamId id, const std::optional<IndexedFrame>& last);
@@ -52,6 +52,7 @@ class Segments {
   const uint64_t segment_bytes_;
   std::map<StreamId, Stream> streams_;
   std::set<StreamId> unsynced_;
+  std::vector<StreamId> new_folders_;
 };
 
 }  // namespace hartley

@@ -9,7 +9,6 @@
 namespace hartley {
 
 using SharedBytes = std::shared_ptr<const Bytes>;
-using SharedResults = std::shared_ptr<const ResultBlock>;
 
 // Thread-safe. A write returns at once, and its callback runs later on another thread, where it
 // must not block. One stream's writes of one kind finish in order, and none succeeds after one has
@@ -46,8 +45,8 @@ class Store {
   // The reads block. The first gives up to `most` frames that end after `from`, in order.
   virtual Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from, size_t most) = 0;
   virtual Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) = 0;
-  // The measure's first block with a window that starts at `from` or later; null if there is none.
-  virtual Result<SharedResults> read_results(StreamId id, uint32_t measure, RowOffset from) = 0;
+  // The measure's first block with a window that starts at `from` or later.
+  virtual Result<FoundResults> read_results(StreamId id, uint32_t measure, RowOffset from) = 0;
 };
 
 }  // namespace hartley

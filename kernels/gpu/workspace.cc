@@ -78,12 +78,12 @@ const void* Workspace::constant_bytes(const void* table, size_t bytes) {
   return memory;
 }
 
-void Workspace::wait() {
+void Workspace::wait(Wait how) {
   const auto give_up = std::chrono::steady_clock::now() + kPollFor;
-  do {
+  while (how == Wait::kPoll && std::chrono::steady_clock::now() < give_up) {
     const cudaError_t state = cudaStreamQuery(stream());
     if (state != cudaErrorNotReady) return check(state, "run a batch");
-  } while (std::chrono::steady_clock::now() < give_up);
+  }
   check(cudaEventRecord(done_.get(), stream()), "run a batch");
   check(cudaEventSynchronize(done_.get()), "run a batch");
 }

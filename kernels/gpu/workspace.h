@@ -91,7 +91,9 @@ class Workspace {
 
   void copy(void* to, const void* from, size_t bytes);
   void clear(void* memory, size_t bytes);
-  void wait();
+  // Polling spends a core to save the time that a sleeping thread takes to wake.
+  enum class Wait : uint8_t { kPoll, kSleep };
+  void wait(Wait how = Wait::kPoll);
   void reset();
 
  private:

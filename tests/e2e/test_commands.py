@@ -1,5 +1,6 @@
 """The command line: files in and out, ranges, and errors."""
 
+import json
 import csv
 import io
 import subprocess
@@ -110,7 +111,7 @@ def test_a_pipe_is_measured_as_it_flows(daemon, hartley):
         for into, out in [(push, watch), (offline, offline)]:
             into.stdin.write(b"ab")
             into.stdin.flush()
-            assert b'"value":1}' in out.stdout.readline()
+            assert json.loads(out.stdout.readline())["value"] == 1
     finally:
         for process in (push, watch, offline):
             process.kill()
@@ -215,3 +216,10 @@ def test_outputs_need_force_and_vanish_on_interrupt(hartley, tmp_path):
     running.terminate()
     running.wait()
     assert list(tmp_path.iterdir()) == [out] and hartley.json("inspect", out) == [facts]
+
+
+def test_times_from_the_epoch_and_from_an_unknown_start_do_not_mix(daemon):
+    raw = ("push", "s", "-", "--dtype", "u8", "--rate", 10)
+    daemon.cli(*raw, input=b"abc")
+    assert "an unknown start" in daemon.cli.fails(1, *raw, "--start", "now", input=b"def")
+    assert daemon.cli("pull", "s") == b"abc"

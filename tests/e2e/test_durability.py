@@ -1,6 +1,8 @@
 """Crashes, drains, damage and a disk that refuses writes."""
 
+import contextlib
 import resource
+import sqlite3
 import subprocess
 
 import grpc
@@ -157,3 +159,99 @@ def test_store_none_never_claims_durable(start_daemon):
     assert (daemon.stream("s")["rows"], daemon.stream("s")["durable"]) == (5000, 0)
     assert len(daemon.results("s")) == 4
     assert not daemon.data.exists()
+
+
+def alter_catalogue(daemon, sql):
+    with contextlib.closing(sqlite3.connect(daemon.data / "catalogue.sqlite")) as database:
+        assert database.execute(sql).rowcount > 0
+        database.commit()
+
+
+def test_a_dropped_measure_keeps_its_results_through_a_crash(daemon, connect):
+    api = connect(daemon)
+    call = api.ingest()
+    call.open(1, "s", spec=I16)
+    call.chunk(1, 0, walk("i16", 350))
+    call.reached(1, 350)
+    update = api.UpdateStream(name="s", measures={"specs": ["shannon:window=70"]})
+    assert [measure.id for measure in update.stream.measures] == [1]
+    call.chunk(1, 350, walk("i16", 350))
+    call.reached(1, 700)
+    before = sorted(api.results("s"))
+    assert [start for _, _, start, _ in before] == [0, 100, 200, *range(350, 700, 70)]
+    daemon.kill()
+    daemon.start()
+    assert sorted(connect(daemon).results("s")) == before
+
+
+def test_rows_that_no_window_fits_are_not_replayed(daemon, connect):
+    call = connect(daemon).ingest()
+    call.open(1, "s", spec=I16)
+    for first in (0, 500, 1000):
+        breaks = range(first, first + 500, 50)
+        call.chunk(1, first, walk("i16", 500), breaks=breaks, flush=True)
+        call.reached(1, first + 500, "framed")
+    call.finish()
+    daemon.stop()
+    # A replay from the start would meet this and log it.
+    alter_catalogue(daemon, "DELETE FROM frames WHERE end_row = 500")
+    daemon.start()
+    daemon.push("s", walk("i16", 50))
+    assert [result["start"] for result in daemon.results("s")] == [1450]
+    assert "cannot be measured" not in daemon.log.read_text()
+
+
+def test_journaled_rows_of_a_stream_that_the_catalogue_lost_are_kept(daemon, api, hartley):
+    call = api.ingest()
+    call.open(1, "s", spec=I16)
+    call.chunk(1, 0, b"rows")
+    call.reached(1, 2)
+    daemon.kill()
+    alter_catalogue(daemon, "DELETE FROM streams")
+    serve = ("serve", "--data-dir", daemon.data, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+    assert "belongs to no stream" in hartley.fails(1, *serve)
+    assert b"rows" in next(daemon.data.glob("journal/*")).read_bytes()
+
+
+def test_times_go_on_behind_a_damaged_last_frame(daemon):
+    daemon.push("s", walk("i16", 100), "--rate", 1, "--start", "2026-01-01T00:00:00Z")
+    daemon.stop()
+    (segment,) = daemon.data.glob("segments/*/*.hty")
+    segment.write_bytes(segment.read_bytes()[:-4] + b"torn")
+    daemon.start()
+    daemon.push("s", walk("i16", 1))
+    assert b"2026-01-01T00:01:40Z" in daemon.cli("pull", "s", "--from", 100, "--format", "csv")
+
+
+def test_damaged_results_are_named_or_computed_again(daemon):
+    for _ in range(3):
+        daemon.push("s", walk("i16", 1000), "--window", 100)
+        daemon.results("s")
+    whole = daemon.results("s")
+    daemon.stop()
+    alter_catalogue(daemon, "UPDATE results SET body = x'00' WHERE last_start >= 2000")
+    alter_catalogue(daemon, "UPDATE results SET body = x'00' WHERE last_start < 1000")
+    alter_catalogue(daemon, "UPDATE frames SET body = x'00' WHERE end_row = 3000")
+    daemon.start()
+    assert daemon.results("s") == whole[10:]
+    done = daemon.cli.run("watch", "s", "--no-follow")
+    assert b"windows from row 0 to" in done.stderr and b"checksum" in done.stderr
+
+
+def test_results_that_have_expired_are_named(start_daemon, connect):
+    daemon = start_daemon(config="store: {backend: none}")
+    daemon.push("s", walk("u8", 7_000_000), "--measure", "shannon", "--window", 1)
+    wait_for(lambda: daemon.stream("s")["measured"] == 7_000_000)
+    gap = next(connect(daemon).Subscribe(stream="s")).gaps[0].windows
+    assert gap.first_offset == 0 < gap.end_offset and "expired" in gap.cause.message
+
+
+def test_a_stream_that_the_pool_cannot_hold_says_so(daemon):
+    daemon.push("s", walk("f64", 2_000_000), "--window", 2_000_000)
+    assert len(daemon.results("s")) == 1
+    daemon.stop()
+    alter_catalogue(daemon, "DELETE FROM results")
+    daemon.config.write_text("memory: {pool: 16MiB}")
+    daemon.start()
+    assert "raise memory.pool" in daemon.cli.fails(1, "watch", "s", "--no-follow")
+    assert "cannot be measured for now" in daemon.log.read_text()

@@ -139,3 +139,15 @@ def test_prometheus_scrapes_the_daemon(daemon, tmp_path):
     finally:
         prometheus.kill()
         prometheus.wait()
+
+
+def test_calls_that_overfill_the_buffers_are_reset_and_nothing_is_lost(start_daemon, tmp_path):
+    daemon = start_daemon(config="grpc: {max_message: 4MiB, buffers: 8MiB, threads: 1}")
+    data = walk("u8", 12_000_000).tobytes()
+    (tmp_path / "rows.raw").write_bytes(data)
+    push = (tmp_path / "rows.raw", "--dtype", "u8")
+    pushes = [daemon.cli.spawn("push", f"s{i}", *push) for i in range(12)]
+    for process in pushes:
+        assert process.wait(120) == 0, process.stderr.read()
+    for i in range(12):
+        assert daemon.cli("pull", f"s{i}") == data

@@ -1,5 +1,7 @@
 #include "fixtures.h"
 
+#include <fstream>
+
 #include <hwy/targets.h>
 
 #include <algorithm>
@@ -143,6 +145,15 @@ std::vector<Measured> measure_on(Engine& engine, const Description& description,
   EXPECT_TRUE(is_ok(processor.finish()));
   std::ranges::sort(all);
   return all;
+}
+
+Bytes read_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void write_file(const std::string& path, ByteView bytes) {
+  std::ofstream(path, std::ios::binary) << text_of(bytes);
 }
 
 TempFolder::TempFolder() {

@@ -75,6 +75,9 @@ std::vector<Measured> measure_on(Engine& engine, const Description& description,
                                  const std::vector<std::string>& specs, const RowBlock& rows,
                                  uint64_t chunk = RowOffset::max().value);
 
+Bytes read_file(const std::string& path);
+void write_file(const std::string& path, ByteView bytes);
+
 class TempFolder {
  public:
   TempFolder();

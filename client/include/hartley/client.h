@@ -95,6 +95,9 @@ struct SubscribeHandlers {
   std::function<Status(const Results&)> on_results;
   // After each reply's results. Given as SubscribeOptions::cursor, it goes on from there.
   std::function<Status(const std::string& cursor)> on_cursor;
+  // For the windows that start in a range. Without it, results that are damaged or have expired
+  // fail the subscription.
+  std::function<Status(const StreamInfo&, const std::string& measure, const Gap&)> on_gap;
 };
 
 class Connection;

@@ -1,0 +1,96 @@
+// The public client against a daemon in this process, over a Unix socket.
+#include "hartley/client.h"
+
+#include "daemon/daemon.h"
+#include "fixtures.h"
+#include "kernels/core/clock.h"
+
+namespace hartley::testing {
+namespace {
+
+class ClientTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    spec.description.name = "rig/a";
+    restart();
+  }
+
+  // With no drain, so rows that are not yet durable are lost.
+  void restart() {
+    daemon.reset();
+    daemon = value_of(Daemon::start({.listen = address,
+                                     .http = "127.0.0.1:0",
+                                     .data_dir = folder.path("data"),
+                                     .device = DeviceChoice::kCpu,
+                                     .log_level = log::Level::kError,
+                                     .pool_bytes = uint64_t{32} << 20}));
+  }
+
+  ByteView samples(uint64_t first, uint64_t end) const {
+    const size_t row_bytes = spec.description.row_bytes();
+    return ByteView(rows.samples).subspan(first * row_bytes, (end - first) * row_bytes);
+  }
+
+  RowBlock read_all() const {
+    RowBlock all;
+    EXPECT_TRUE(is_ok(client.read("rig/a", {}, {.on_rows = [&](const RowBlock& block) {
+                                    extend(all, block);
+                                    return Status();
+                                  }})));
+    return all;
+  }
+
+  TempFolder folder;
+  const std::string address = "unix:" + folder.path("socket");
+  std::unique_ptr<Daemon> daemon;
+  const Client client{{.servers = {address}}};
+  Random random{13};
+  StreamSpec spec{describe(SampleType::kI32, 2, {Clock::Kind::kRate, {100, 1}})};
+  RowBlock rows = make_rows(spec.description, Signal::kWalk, 3000, random);
+};
+
+TEST_F(ClientTest, RowsAndMarksSurviveRestartsInTheMiddleOfWriting) {
+  rows.marks = {{{RowOffset(), 1000}, {RowOffset(1500), 77}}, {RowOffset(1500)}};
+  const auto writer = value_of(client.open_writer(spec));
+  writer->add_anchor(1000);
+  for (uint64_t row = 0; row < rows.rows; ++row) {
+    if (row == 1000 || row == 2000) restart();
+    if (row == 1500) {
+      writer->add_break();
+      writer->add_anchor(77);
+    }
+    ASSERT_TRUE(is_ok(writer->write(samples(row, row + 1))));
+  }
+  ASSERT_TRUE(is_ok(writer->sync()));
+  EXPECT_EQ(writer->durable(), rows.end());
+  EXPECT_TRUE(read_all() == rows);
+}
+
+TEST_F(ClientTest, ANewWriterGetsTheBookmarkAndTheOldOneStops) {
+  const auto old = value_of(client.open_writer(spec));
+  ASSERT_TRUE(is_ok(old->write(samples(0, 100), {}, "line 100")));
+  ASSERT_TRUE(is_ok(old->write(samples(100, 120))));
+  ASSERT_TRUE(is_ok(old->sync()));
+
+  const auto next = value_of(client.open_writer(spec));
+  EXPECT_EQ(next->end(), RowOffset(120));
+  EXPECT_EQ(next->bookmark(), (Bookmark{RowOffset(100), "line 100"}));
+  const Status written = old->write(samples(120, 130));
+  EXPECT_TRUE(
+      fails_with(written.ok() ? old->sync() : written, Code::kSuperseded, "another writer"));
+  EXPECT_EQ(read_all().rows, 120U);
+}
+
+TEST_F(ClientTest, AWrongWriteIsRefusedAndTheWriterGoesOn) {
+  const auto writer = value_of(client.open_writer(spec));
+  EXPECT_TRUE(fails_with(writer->write(samples(0, 2).first(9)), Code::kInvalid, "torn row"));
+  EXPECT_TRUE(
+      fails_with(writer->write(samples(0, 1), std::vector<int64_t>{1}), Code::kInvalid, "times"));
+  ASSERT_TRUE(is_ok(writer->write(rows)));
+  ASSERT_TRUE(is_ok(writer->flush()));
+  EXPECT_EQ(value_of(client.get_stream("rig/a")).framed, rows.end());
+  EXPECT_EQ(read_all().samples, rows.samples);
+}
+
+}  // namespace
+}  // namespace hartley::testing
