@@ -1,6 +1,7 @@
 #include "connection.h"
 
 #include <grpc/grpc.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/create_channel.h>
 
 #include "kernels/core/error.h"
@@ -18,7 +19,6 @@ std::shared_ptr<grpc::Channel> open_channel(const std::string& server) {
   // Otherwise all the clients of a process would share one connection, and its speed.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 15'000);
@@ -26,19 +26,33 @@ std::shared_ptr<grpc::Channel> open_channel(const std::string& server) {
   return grpc::CreateCustomChannel(server, grpc::InsecureChannelCredentials(), arguments);
 }
 
+// Between calls gRPC looks at a channel only every 5 s, so it may not know that the daemon has
+// gone, or that it is back.
+void catch_up(grpc::Channel& channel) {
+  const auto now = std::chrono::system_clock::now;
+  if (channel.GetState(false) == GRPC_CHANNEL_READY)
+    channel.WaitForStateChange(GRPC_CHANNEL_READY, now() + std::chrono::milliseconds(1));
+  if (channel.GetState(false) != GRPC_CHANNEL_TRANSIENT_FAILURE) return;
+  grpc::experimental::ChannelResetConnectionBackoff(&channel);
+  channel.WaitForConnected(now() + kRetryPause);
+}
+
 }  // namespace
 
 Connection::Connection(ClientOptions options) : options_(std::move(options)) {
   // Never undone: gRPC's last shutdown waits up to 10 s for a poller once any write has blocked.
   grpc_init();
-  for (const std::string& server : options_.servers)
-    stubs_.push_back(v1::HartleyService::NewStub(open_channel(server)));
+  for (const std::string& server : options_.servers) {
+    channels_.push_back(open_channel(server));
+    stubs_.push_back(v1::HartleyService::NewStub(channels_.back()));
+  }
 }
 
 Status Connection::on_any(const std::function<Status(Stub&)>& attempt) {
   Status status(Code::kUsage, "no server is named");
   for (size_t tried = 0; tried < stubs_.size(); ++tried) {
     size_t index = current_;
+    catch_up(*channels_[index]);
     status = attempt(*stubs_[index]);
     if (status.code() != Code::kUnavailable) break;
     current_.compare_exchange_strong(index, (index + 1) % stubs_.size());

@@ -26,6 +26,7 @@ class Connection {
 
  private:
   const ClientOptions options_;
+  std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;
   std::atomic<size_t> current_ = 0;
 };

@@ -98,7 +98,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
     std::shared_ptr<Replay> replay;
     Intake intake;
     Bookmarks bookmarks;
-    RowOffset limit;
+    RowOffset limit;    // How far the ring takes rows.
+    RowOffset offered;  // The limit that writers are told, which also fits gRPC's buffers.
     std::optional<RowOffset> flush_at;
     // When the oldest row that is in no frame arrived, or a little later.
     Instant unframed_since;

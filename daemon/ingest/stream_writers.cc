@@ -178,6 +178,10 @@ RowOffset Stream::room_end() const {
 void Stream::raise_limit(Instant now) {
   if (awake_->replay) return;
   awake_->limit = std::max({awake_->limit, room_end(), accepted_});
+  const uint64_t in_flight =
+      services_.config.grpc_buffers / 2 / std::max<size_t>(services_.streams_with_writers, 1);
+  awake_->offered = std::clamp(accepted_ + std::max(in_flight, kFrameBytes) / row_cost(),
+                               awake_->offered, awake_->limit);
   const bool blocked =
       awake_->limit == accepted_ || std::ranges::any_of(links_, [&](const auto& link) {
         return link->stalled_at >= accepted_ && link->stalled_at < awake_->limit;
@@ -219,7 +223,7 @@ void Stream::drop_early_rows() {
 }
 
 Acks Stream::acks() const {
-  return {accepted_, durable_, awake_ ? awake_->limit : accepted_, extent_.end};
+  return {accepted_, durable_, awake_ ? awake_->offered : accepted_, extent_.end};
 }
 
 // A writer that has room and waits for no frame hears of frames with its next ack, or the last one.
@@ -242,7 +246,7 @@ void Stream::serve_links() {
       link.state = Link::State::kOpen;
       link.told = acks();
       link.opened = std::make_unique<Opened>(Opened{info_locked(), record_.writer_token, kept(),
-                                                    awake_->limit, awake_->bookmarks.at(kept()),
+                                                    awake_->offered, awake_->bookmarks.at(kept()),
                                                     !services_.store.is_durable()});
       // Called even if a wake is pending, since a chunk or a close may be waiting for this.
       link.woken = true;

@@ -66,6 +66,16 @@ TEST_F(ClientTest, RowsAndMarksSurviveRestartsInTheMiddleOfWriting) {
   EXPECT_TRUE(read_all() == rows);
 }
 
+TEST_F(ClientTest, AnIdleClientNoticesThatTheDaemonIsBack) {
+  ASSERT_TRUE(is_ok(client.create_stream(spec).status()));
+  restart();
+  EXPECT_TRUE(is_ok(client.get_stream("rig/a").status()));
+  daemon.reset();
+  EXPECT_TRUE(fails_with(client.get_stream("rig/a").status(), Code::kUnavailable, "cannot reach"));
+  restart();
+  EXPECT_TRUE(is_ok(client.get_stream("rig/a").status()));
+}
+
 TEST_F(ClientTest, ANewWriterGetsTheBookmarkAndTheOldOneStops) {
   const auto old = value_of(client.open_writer(spec));
   ASSERT_TRUE(is_ok(old->write(samples(0, 100), {}, "line 100")));
