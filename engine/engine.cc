@@ -12,6 +12,8 @@ namespace {
 
 constexpr unsigned kMostDefaultLanes = 16;
 constexpr size_t kMostBatchJobs = 4096;
+// Pages that are given back must be faulted in again, which is worth it only beyond this.
+constexpr size_t kLargeHeapBytes = size_t{256} << 20;
 // A CPU lane takes small jobs together up to this size, to visit the queue less often.
 constexpr size_t kCpuBatchBytes = size_t{32} << 10;
 // The GPU counts overlapping windows afresh. Past this many samples a job would hold it for
@@ -45,7 +47,9 @@ void tune_allocator() {
   mallopt(M_ARENA_MAX, 8);
 }
 
-void release_free_memory() { malloc_trim(0); }
+void release_free_memory() {
+  if (mallinfo2().arena > kLargeHeapBytes) malloc_trim(0);
+}
 
 Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
   if (options.cpu_lanes == 0) options.cpu_lanes = std::min(available_cores(), kMostDefaultLanes);

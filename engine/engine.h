@@ -39,7 +39,7 @@ unsigned available_cores();
 // For a program's main(). Frames and messages of about 1 MiB come and go all the time, and by
 // default glibc would map and fault in each one afresh.
 void tune_allocator();
-// Gives the system the pages that the allocator holds between live blocks.
+// Gives the system the pages that a large heap holds between live blocks.
 void release_free_memory();
 
 // The pool, the lanes, and the choice of which lane runs what. Thread-safe.

@@ -8,7 +8,7 @@ namespace hartley {
 namespace {
 
 constexpr std::chrono::milliseconds kReliefInterval{20};
-constexpr uint64_t kReliefsPerRelease = 25;
+constexpr uint64_t kReliefsPerRelease = 10;
 
 Status shutting_down() { return error(Code::kUnavailable, "the daemon is shutting down"); }
 

@@ -1,8 +1,8 @@
 """The command line: files in and out, ranges, and errors."""
 
-import json
 import csv
 import io
+import json
 import subprocess
 import wave
 
