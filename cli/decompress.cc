@@ -35,7 +35,15 @@ struct Decompress {
           {frame.header.first, frame.header.end(), at_frame(job->status, frame.place)});
     };
     for (std::optional<RowOffset> end;;) {
-      HARTLEY_ASSIGN(auto frame, reader.next());
+      Result<std::optional<HtyReader::Frame>> next = reader.next();
+      if (next.status().code() == Code::kDamaged && end) {
+        if (!output.skip_gaps)
+          return error(Code::kDamaged, "{}; add --skip-gaps to take the rows before {}",
+                       next.status().message(), *end);
+        say("hartley: {}; only the rows before {} are taken", next.status().message(), *end);
+        break;
+      }
+      HARTLEY_ASSIGN(auto frame, std::move(next));
       if (!frame) break;
       if (end && *end != frame->header.first) {
         HARTLEY_TRY(output.allow(

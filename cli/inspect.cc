@@ -13,6 +13,7 @@ constexpr size_t kMostListedChannels = 16;
 struct Summary {
   RowOffset first;
   uint64_t rows = 0;
+  uint64_t missing = 0;  // Rows between the frames.
   uint64_t frames = 0;
   uint64_t breaks = 0;
   uint64_t raw_bytes = 0;
@@ -31,6 +32,7 @@ struct Summary {
     }
     const FrameHeader& header = view.header;
     if (frames++ == 0) first = header.first;
+    missing = header.first - first - rows;
     rows += header.rows;
     breaks += header.marks.breaks.size();
     raw_bytes += header.raw_bytes();
@@ -45,6 +47,7 @@ void print_json(const Description& description, const Summary& summary) {
   Json json = json_of(description);
   json.update({{"first", summary.first.value},
                {"rows", summary.rows},
+               {"missing_rows", summary.missing},
                {"frames", summary.frames},
                {"breaks", summary.breaks},
                {"raw_bytes", summary.raw_bytes},
@@ -77,6 +80,8 @@ void print_text(const Description& description, const Summary& summary) {
     table.push_back({"label", fmt::format("{}={}", key, value)});
   table.push_back({"rows", fmt::format("{} from offset {}, with {} breaks", summary.rows,
                                        summary.first, summary.breaks)});
+  if (summary.missing > 0)
+    table.push_back({"missing", fmt::format("{} rows between the frames", summary.missing)});
   if (!summary.times.empty()) {
     table.push_back(
         {"time", fmt::format("{} to {}{}", time_text(description.clock, summary.times.least),

@@ -1,3 +1,4 @@
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +12,9 @@ namespace {
 
 // The rows of a window are held twice while the whole input is read.
 uint64_t most_window_bytes() {
-  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
+  rlimit allowed{RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &allowed);
+  return std::min<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), allowed.rlim_cur) / 4;
 }
 
 Result<RowBlock> read_whole(const InputOptions::Opened& opened) {
@@ -24,7 +27,9 @@ Result<RowBlock> read_whole(const InputOptions::Opened& opened) {
       return error(Code::kInvalid, "{} has no rows to measure", opened.input->name());
     if (block.rows == 0) return whole;
     if (whole.rows > 0 && block.first != whole.end())
-      return error(Code::kGap, "rows {} to {} are missing", whole.end(), block.first);
+      return error(Code::kGap,
+                   "rows {} to {} are missing from {}, so it is not one window; give --window",
+                   whole.end(), block.first, opened.input->name());
     extend(whole, block);
     if (whole.rows > most) {
       return error(
@@ -83,20 +88,24 @@ struct MeasureInput {
     ResultPrinter printer(style, false, description.clock.kind != Clock::Kind::kNone);
     std::vector<std::string> labels(specs.size());
     std::ranges::transform(specs, labels.begin(), &MeasureSpec::label);
-    Processor processor(*engine, description, block.first, std::nullopt,
-                        {.results = [&](std::span<const WindowRun> runs) {
-                          print_in_order(runs, labels, description, printer);
-                          return printer.flush();
-                        }});
-    HARTLEY_TRY(processor.set_measures(specs));
     uint64_t rows = 0;
+    // Windows start afresh behind missing rows, as they do behind a break.
     while (block.rows > 0) {
-      rows += block.rows;
-      HARTLEY_TRY(processor.add(block));
-      if (!opened.input->flowing()) HARTLEY_TRY(processor.catch_up());
-      HARTLEY_ASSIGN(block, opened.source->next());
+      Processor processor(*engine, description, block.first, std::nullopt,
+                          {.results = [&](std::span<const WindowRun> runs) {
+                            print_in_order(runs, labels, description, printer);
+                            return printer.flush();
+                          }});
+      HARTLEY_TRY(processor.set_measures(specs));
+      for (RowOffset end = block.first; block.rows > 0 && block.first == end;) {
+        rows += block.rows;
+        end = block.end();
+        HARTLEY_TRY(processor.add(block));
+        if (!opened.input->flowing()) HARTLEY_TRY(processor.catch_up());
+        HARTLEY_ASSIGN(block, opened.source->next());
+      }
+      HARTLEY_TRY(processor.finish());
     }
-    HARTLEY_TRY(processor.finish());
     if (printer.lines() == 0)
       say("hartley: there are no results: the {} rows of {} fill no window", rows,
           opened.input->name());

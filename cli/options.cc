@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "daemon/config.h"
+#include "formats/description.h"
 
 namespace hartley::cli {
 namespace {
@@ -163,6 +164,8 @@ void OutputOptions::declare(Command& command) {
 Result<Format> OutputOptions::choose_format() const {
   if (!format.empty()) return from_option("--format", parse_format(format));
   if ((path.empty() || path == "-") && isatty(STDOUT_FILENO) != 0) return Format::kCsv;
+  if (path.ends_with(".tsv"))
+    return error(Code::kUsage, "tables are written with commas; name the file .csv");
   return format_of_extension(path).value_or(Format::kRaw);
 }
 
@@ -209,7 +212,14 @@ Result<Client> ServerOptions::connect() const {
   if (!retry_for.empty()) {
     HARTLEY_ASSIGN(options.retry_for, from_option("--retry-for", parse_duration(retry_for)));
   }
-  return Client(std::move(options));
+  const Client client(options);
+  // Asked for by name, the wait covers a daemon that has yet to start.
+  const Instant give_up = Instant::clock::now() + options.retry_for;
+  while (!retry_for.empty() && client.list_streams("_").status().code() == Code::kUnavailable &&
+         Instant::clock::now() < give_up) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return client;
 }
 
 void declare_measures(Command& command, Measures& measures) {
@@ -225,8 +235,17 @@ Result<Position> parse_position(std::string_view option, const std::string& text
                                 const Client& client, const std::string& stream) {
   if (text.empty()) return Position();
   if (const auto offset = parse_count(text)) return Position{.offset = RowOffset(*offset)};
-  if (const auto time = text == "now" ? wall_time() : parse_time(text, zone))
-    return Position{.time = time};
+  const std::optional<int64_t> absolute = text == "now" ? wall_time() : parse_time(text, zone);
+  if ((absolute || text.starts_with("now")) && check_stream_name(stream).ok()) {
+    HARTLEY_ASSIGN(const StreamInfo info, client.get_stream(stream));
+    if (info.description.clock.relative) {
+      return error(Code::kUsage,
+                   "{}: the times of stream '{}' count from an unknown start; give an offset, or a "
+                   "time such as +90s",
+                   option, stream);
+    }
+  }
+  if (absolute) return Position{.time = absolute};
 
   const size_t sign = text.starts_with("now") ? 3 : 0;
   const Result<Duration> span =
@@ -236,10 +255,10 @@ Result<Position> parse_position(std::string_view option, const std::string& text
     if (!__builtin_add_overflow(time, text[sign] == '+' ? span->count() : -span->count(), &time))
       return Position{.time = time};
   }
-  return error(
-      Code::kUsage,
-      "{}: {} is neither an offset nor a time such as 2026-01-31T12:00:00Z, now-1h or +90s", option,
-      quoted_text(text));
+  return error(Code::kUsage,
+               "{}: {} is neither an offset nor a time such as 2026-01-31T12:00:00Z, now-1h or "
+               "+90s, in the years 1678 to 2261",
+               option, quoted_text(text));
 }
 
 void DeviceOption::declare(Command& command) {

@@ -35,8 +35,13 @@ struct Pull {
 
     HARTLEY_ASSIGN(const std::unique_ptr<Output> file, output.create(format));
     std::unique_ptr<Sink> sink;
+    std::optional<RowOffset> reached;
     ReadHandlers handlers{
-        .on_rows = [&](const RowBlock& rows) { return sink->write(rows); },
+        .on_rows =
+            [&](const RowBlock& rows) {
+              reached = rows.end();
+              return sink->write(rows);
+            },
         .on_stream = [&](const StreamInfo& stream) -> Status {
           HARTLEY_ASSIGN(sink, open_sink(*file, format, stream.description));
           return {};
@@ -44,7 +49,12 @@ struct Pull {
         .on_gap = [&](const Gap& gap) { return output.allow(gap).at("stream '" + name + "'"); }};
     if (format == Format::kHty)
       handlers.on_frame = [&](ByteView frame) { return sink->write_frame(frame); };
-    HARTLEY_TRY(client.read(name, options, handlers));
+    const Status read = client.read(name, options, handlers);
+    if (read.code() == Code::kUnavailable && reached && format != Format::kHty &&
+        file->draft().empty()) {
+      return error(read.code(), "{}. To go on, add --from {}", read.message(), *reached);
+    }
+    HARTLEY_TRY(read);
     HARTLEY_TRY(sink->finish());
     return file->commit();
   }

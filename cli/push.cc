@@ -4,18 +4,17 @@
 namespace hartley::cli {
 namespace {
 
-// Moves past the rows that the stream has, and checks the last of them against it. Gives the rest
-// of the block in which they end.
-Result<RowBlock> skip_stored_rows(const Client& client, const Writer& writer,
-                                  const InputOptions::Opened& input) {
-  const Description& stream = writer.stream().description;
-  const RowOffset end = writer.end();
-  const RowOffset check_from(end.value - std::min<uint64_t>(end.value, rows_per_frame(stream)));
+// Moves past the stream's rows [from, end), and checks the last of them against it. `block` holds
+// the rows from `from` that have been read already, and is left with those from `end`.
+Status skip_stored_rows(const Client& client, const Description& stream, RowOffset from,
+                        RowOffset end, const InputOptions::Opened& input, RowBlock& block) {
+  if (end <= from) return {};
+  const RowOffset check_from(end.value - std::min<uint64_t>(end - from, rows_per_frame(stream)));
   RowBlock given;
-  RowBlock block;
-  while (block.end() < end) {
-    const RowOffset reached = block.end();
-    HARTLEY_ASSIGN(block, input.source->next());
+  for (RowOffset reached = from; reached < end; reached = block.end()) {
+    if (block.rows == 0 || reached > from) {
+      HARTLEY_ASSIGN(block, input.source->next());
+    }
     if (block.rows == 0 || block.first != reached) {
       return error(Code::kConflict,
                    "cannot resume: stream '{}' has {} rows, and {} has only the first {}",
@@ -24,7 +23,8 @@ Result<RowBlock> skip_stored_rows(const Client& client, const Writer& writer,
     if (block.end() > check_from)
       extend(given, slice(block, std::max(block.first, check_from), std::min(block.end(), end)));
   }
-  HARTLEY_TRY(client.read(
+  block = block.end() > end ? slice(block, end, block.end()) : RowBlock();
+  return client.read(
       stream.name, {{check_from}, {end}}, {.on_rows = [&](const RowBlock& stored) {
         const RowOffset differs =
             RowSpans::of(given).slice(stored.first, stored.end()).mismatch(RowSpans::of(stored));
@@ -33,8 +33,7 @@ Result<RowBlock> skip_stored_rows(const Client& client, const Writer& writer,
                      "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
                      "recording?",
                      differs, input.input->name(), stream.name);
-      }}));
-  return block.end() > end ? slice(block, end, block.end()) : RowBlock();
+      }});
 }
 
 // Where the input's rows do not follow those before them, the anchor in force is given afresh.
@@ -90,21 +89,33 @@ struct Push {
     spec.description = opened.source->description();
     spec.description.name = name;
     for (const auto& [key, value] : given_labels) spec.description.labels[key] = value;
-    HARTLEY_TRY(update_if_there(client, given_labels));
+    RowOffset checked;
+    if (const Result<StreamInfo> stream = client.get_stream(name); stream.ok()) {
+      HARTLEY_TRY(check_fits(spec.description, stream->description).at("stream '" + name + "'"));
+      if (resume) checked = stream->durable;
+      HARTLEY_TRY(
+          skip_stored_rows(client, stream->description, RowOffset(), checked, opened, block));
+      HARTLEY_TRY(update(client, given_labels));
+    } else if (stream.status().code() != Code::kNotFound) {
+      return stream.status();
+    }
 
     const Instant start = Instant::clock::now();
     HARTLEY_ASSIGN(const std::unique_ptr<Writer> writer, client.open_writer(spec, options));
     const RowOffset first = writer->end();
     std::optional<RowOffset> reached;
+    if (first < checked)
+      return error(Code::kConflict, "stream '{}' was replaced meanwhile; push again", name);
     if (resume && first > RowOffset()) {
-      HARTLEY_ASSIGN(block, skip_stored_rows(client, *writer, opened));
+      HARTLEY_TRY(
+          skip_stored_rows(client, writer->stream().description, checked, first, opened, block));
       reached = first;
     }
     // The rows before a fault in the input are kept, since a pipe cannot give them again.
     const Status written = write_all(*opened.source, *writer, std::move(block), reached);
     const Status flushed = writer->flush();
     if (const Status& failure = written.ok() ? flushed : written; !failure.ok()) {
-      if (writer->durable() == first) return failure;
+      if (writer->durable() == first || failure.code() == Code::kSuperseded) return failure;
       return error(failure.code(), "{}. The stream has its rows up to {}{}", failure.message(),
                    writer->durable(),
                    resume || first == RowOffset() ? "; --resume goes on from there" : "");
@@ -118,16 +129,15 @@ struct Push {
   }
 
   // A stream that is there gains the measures, the codec and the labels that were asked for.
-  Status update_if_there(const Client& client, const Labels& given_labels) const {
-    StreamUpdate update{.keep_measures = true, .codec = spec.codec, .set_labels = given_labels};
+  Status update(const Client& client, const Labels& given_labels) const {
     const Measures& measures = spec.measures;
+    StreamUpdate change{.keep_measures = measures.specs != std::vector<std::string>{"none"},
+                        .codec = spec.codec,
+                        .set_labels = given_labels};
     if (!measures.specs.empty() || !measures.window.empty() || !measures.hop.empty())
-      update.measures = measures;
-    if (!update.measures && update.codec.empty() && given_labels.empty()) return {};
-    const Result<StreamInfo> stream = client.get_stream(name);
-    if (!stream.ok()) return stream.status().code() == Code::kNotFound ? Status() : stream.status();
-    HARTLEY_TRY(check_fits(spec.description, stream->description).at("stream '" + name + "'"));
-    return client.update_stream(name, update).status();
+      change.measures = measures;
+    if (!change.measures && change.codec.empty() && given_labels.empty()) return {};
+    return client.update_stream(name, change).status();
   }
 };
 

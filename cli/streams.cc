@@ -95,6 +95,7 @@ struct Create : Change {
   std::string zeros;
   std::string rate;
   bool timestamps = false;
+  bool relative = false;
   std::vector<std::string> labels;
 
   Status run() {
@@ -107,7 +108,10 @@ struct Create : Change {
     HARTLEY_TRY(describe_channels(description.channels));
     if (timestamps && !rate.empty())
       return error(Code::kUsage, "give either --rate or --timestamps, not both");
+    if (relative && !timestamps && rate.empty())
+      return error(Code::kUsage, "--relative needs --rate or --timestamps");
     if (timestamps) description.clock.kind = Clock::Kind::kTimestamps;
+    description.clock.relative = relative;
     if (!rate.empty()) {
       description.clock.kind = Clock::Kind::kRate;
       HARTLEY_ASSIGN(description.clock.rate, parse_rate(rate));
@@ -198,6 +202,8 @@ void add_create(Command& parent, const ServerOptions& server) {
   command.option("--zeros", "A,B", create.zeros, "Likewise");
   command.option("--rate", "HZ", create.rate, "A clock with this many rows per second");
   command.flag("--timestamps", create.timestamps, "A clock with a time in every row");
+  command.flag("--relative", create.relative,
+               "Times count from an unknown start, as in a WAV file, and not from 1970");
   declare_measures(command, create.spec.measures);
   command.option("--codec", "SPEC", create.spec.codec,
                  "A preset (fast, default, max) or stages joined by +");

@@ -46,7 +46,9 @@ struct Watch {
                                       },
                                   .on_cursor = [&](const std::string&) { return printer.flush(); },
                                   .on_gap = report_gap}));
-    if (printer.lines() == 0) say("hartley: there are no results: no window is full in that range");
+    if (printer.lines() == 0)
+      say("hartley: there are no results: no stream matches, it has no measure, or no window is "
+          "full in that range");
     return {};
   }
 };

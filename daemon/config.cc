@@ -218,7 +218,10 @@ Status read_file(const std::string& path, Config& config) {
   if (text.size() > kLongestFile)
     return error(Code::kLimit, "{} is longer than {}", input->name(), format_size(kLongestFile));
   try {
-    return read_section(YAML::Load(std::string(text_of(text))), "", config).at(input->name());
+    const std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text_of(text)));
+    if (documents.size() > 1 && !documents[1].IsNull())
+      return wrong(documents[1], "---", "the file must be one YAML document").at(input->name());
+    return documents.empty() ? Status() : read_section(documents[0], "", config).at(input->name());
   } catch (const YAML::Exception& failure) {
     return error(Code::kUsage, "{}: line {}: this is not valid YAML: {}", input->name(),
                  failure.mark.line + 1, printable(failure.msg));

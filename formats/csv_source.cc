@@ -142,7 +142,10 @@ class CsvSource final : public Source {
         HARTLEY_ASSIGN(const bool more, next_line());
         if (!more) break;
       }
-      HARTLEY_TRY(parse_row(block));
+      // In a table of one column, a blank line before a value is an empty field.
+      pending_ = titles_.size() == 1 && blank_lines_ > 0;
+      HARTLEY_TRY(parse_row(pending_ ? "" : line_, block));
+      blank_lines_ = pending_ ? blank_lines_ - 1 : 0;
     }
     end_ = block.end();
     return block;
@@ -174,6 +177,7 @@ class CsvSource final : public Source {
             input_.name(), line_number_);
       }
       if (line_.find_first_not_of(' ') != std::string_view::npos) return true;
+      blank_lines_ += titles_.empty() ? 0 : 1;
     }
   }
 
@@ -219,19 +223,23 @@ class CsvSource final : public Source {
       columns_ = *std::move(found);
     }
     if (timed) std::erase(columns_, 0);
+    if (columns_.empty())
+      return error(Code::kUsage, "{}: column 0 is the clock; choose a column of samples",
+                   input_.name());
     for (const uint32_t column : columns_)
       description_.channels.push_back(channel_of(titles_[column]));
     return {};
   }
 
   Status bad_field(uint32_t column, std::string_view problem) const {
-    return error(Code::kInvalid, "{}: line {}, column {}{}: {} {}", input_.name(), line_number_,
-                 column + 1, titles_[column].empty() ? "" : " " + quoted_text(titles_[column]),
+    return error(Code::kInvalid, "{}: line {}, column {}{}: {} {}", input_.name(),
+                 line_number_ - (pending_ ? blank_lines_ : 0), column + 1,
+                 titles_[column].empty() ? "" : " " + quoted_text(titles_[column]),
                  quoted_text(fields_[column]), problem);
   }
 
-  Status parse_row(RowBlock& block) {
-    split_fields(line_, separator_, fields_);
+  Status parse_row(std::string_view line, RowBlock& block) {
+    split_fields(line, separator_, fields_);
     if (fields_.size() != titles_.size()) {
       return error(Code::kInvalid, "{}: line {} has {} fields where the first line has {}",
                    input_.name(), line_number_, fields_.size(), titles_.size());
@@ -262,6 +270,7 @@ class CsvSource final : public Source {
   std::string_view line_;  // In the input's buffer.
   bool pending_ = false;   // line_ is data that has not been parsed.
   uint64_t line_number_ = 0;
+  uint64_t blank_lines_ = 0;  // Just before line_.
   Fields fields_;
   RowOffset end_;
 };

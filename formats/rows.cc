@@ -81,10 +81,32 @@ class AdjustedSource final : public Source {
   std::optional<Anchor> anchor_;
 };
 
+bool is_text(ByteView bytes) {
+  return std::ranges::none_of(bytes, [](uint8_t c) { return c < ' ' && std::isspace(c) == 0; });
+}
+
+// Whether the bytes are text whose second line holds only numbers and times.
+bool looks_like_table(ByteView bytes) {
+  const std::vector<std::string_view> lines =
+      split(text_of(bytes.first(std::min(bytes.size(), kSniffBytes))), '\n');
+  return lines.size() > 2 && lines[1].find_first_of("0123456789") != std::string_view::npos &&
+         lines[1].find_first_not_of("0123456789+-.eE:TZ,;\t \r") == std::string_view::npos &&
+         is_text(bytes);
+}
+
 Result<Format> choose_format(Input& input, const SourceOptions& options) {
   if (options.format) return *options.format;
   const std::optional<Format> named = format_of_extension(input.name());
   // A type makes the input raw, unless its name says that it is a table.
+  if (options.type && !named && width_of(*options.type) > 1) {
+    HARTLEY_ASSIGN(const ByteView first, input.peek(1));
+    if (looks_like_table(first)) {
+      return error(Code::kUsage,
+                   "{} looks like a table, but --dtype would read its bytes as samples; add "
+                   "--input-format csv or raw",
+                   input.name());
+    }
+  }
   if (options.type && (!named || named == Format::kRaw)) return Format::kRaw;
   HARTLEY_ASSIGN(const ByteView bytes, input.peek(input.size() ? kSniffBytes : kHtyMarker.size()));
   const std::string_view head = text_of(bytes);
@@ -95,9 +117,7 @@ Result<Format> choose_format(Input& input, const SourceOptions& options) {
     return error(Code::kUnsupported, "{} is UTF-16 text; save it as UTF-8", input.name());
   }
   if (named) return *named;
-  const bool is_text =
-      std::ranges::none_of(bytes, [](uint8_t c) { return c < ' ' && std::isspace(c) == 0; });
-  return is_text ? Format::kCsv : Format::kRaw;
+  return is_text(bytes) ? Format::kCsv : Format::kRaw;
 }
 
 Result<std::unique_ptr<Source>> open_format(Input& input, Format format,

@@ -64,6 +64,24 @@ class WavSource final : public Source {
         .clock = {Clock::Kind::kRate, {static_cast<uint64_t>(info.samplerate), 1}, true}};
     if (width_ == 3) description_.labels[kBitsLabel] = "24";
     left_ = info.frames;
+    return check_length();
+  }
+
+  // A recorder that stops short leaves a header that counts no samples, or too many.
+  Status check_length() {
+    const auto start = static_cast<size_t>(position_);
+    HARTLEY_ASSIGN(const ByteView head, input_.peek(start + (left_ == 0 ? 1 : 0)));
+    if (start < 8 || head.size() < start || text_of(head.subspan(start - 8, 4)) != "data")
+      return {};
+    const uint64_t counted = load<uint32_t>(&head[start - 4]);
+    const std::string_view next = text_of(head.subspan(start));
+    if (left_ == 0 && !next.empty() && counted == 0 && !next.starts_with("LIST")) {
+      notes_.emplace_back("its header counts no samples, so it is read to its end");
+      left_ = UINT64_MAX;
+    } else if (counted != UINT32_MAX && start + counted > input_.size().value_or(UINT64_MAX)) {
+      notes_.push_back(fmt::format("it is cut short: {} of its {} bytes of samples are there",
+                                   *input_.size() - start, counted));
+    }
     return {};
   }
 
@@ -73,10 +91,7 @@ class WavSource final : public Source {
     const uint64_t most =
         input_.size() ? left_ : std::min(left_, description_.clock.rate.rows / 10 + 1);
     Bytes bytes(std::min<uint64_t>(rows_per_frame(description_), most) * file_row);
-    const sf_count_t count = bytes.empty() ? 0
-                                           : sf_read_raw(file_.get(), bytes.data(),
-                                                         static_cast<sf_count_t>(bytes.size()));
-    HARTLEY_TRY(failure_);
+    HARTLEY_ASSIGN(const size_t count, bytes.empty() ? 0 : read(bytes.data(), bytes.size()));
     RowBlock block{.first = end_, .rows = count / file_row};
     bytes.resize(block.rows * file_row);
     if (width_ == 3) {

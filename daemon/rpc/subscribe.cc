@@ -11,6 +11,7 @@ namespace {
 // A reply is sent once it has this much, and one block adds at most as much again.
 constexpr size_t kReplyBytes = size_t{512} << 10;
 constexpr size_t kResultBytes = 17;
+constexpr std::chrono::milliseconds kReviewInterval{200};
 
 class Subscription {
  public:
@@ -27,10 +28,14 @@ class Subscription {
     HARTLEY_TRY(begin());
     for (bool first = true;; first = false) {
       for (const StreamId id : std::exchange(due_, {})) HARTLEY_TRY(visit(id));
-      if (first || bytes_ > 0) HARTLEY_TRY(send());
+      if (first || bytes_ > 0 || cursor_moved_) HARTLEY_TRY(send());
       if (request_.stop_when_caught_up() && catching_up_ == 0) return {};
       HARTLEY_TRY(replies_.check());
       due_.merge(watcher_->wait(due_.empty() ? kReaderNap : Duration()));
+      if (const Instant now = Instant::clock::now(); now >= next_review_) {
+        due_.merge(provisional_);
+        next_review_ = now + kReviewInterval;
+      }
       if (by_pattern_ &&
           std::ranges::any_of(due_, [&](StreamId id) { return !followed_.contains(id); })) {
         for (const StreamPtr& stream : registry_.list(request_.stream())) follow(stream, false);
@@ -179,8 +184,10 @@ class Subscription {
         place.seen = block.last_start() + 1;
         add_block(stream, spec, block, block.end() > standing.durable);
       }
-      place.safe =
+      const RowOffset safe =
           std::clamp(first_ending_after(standing.durable, spec.window), place.safe, place.seen);
+      cursor_moved_ = std::exchange(place.safe, safe) != safe || cursor_moved_;
+      if (safe < place.seen && store_.is_durable()) provisional_.insert(stream.id());
     }
     return open.empty();
   }
@@ -215,6 +222,7 @@ class Subscription {
   Status send() {
     reply_.mutable_cursor()->assign(text_of(write_cursor(store_.era(), places_)));
     bytes_ = 0;
+    cursor_moved_ = false;
     return replies_.send(std::exchange(reply_, {}));
   }
 
@@ -230,6 +238,11 @@ class Subscription {
   Places places_;
   std::set<StreamId> due_;
   std::set<StreamId> describe_;
+  // Streams with results that were sent before their rows were durable. They are looked at again,
+  // so that the cursor does not bring those results back after a crash.
+  std::set<StreamId> provisional_;
+  Instant next_review_;
+  bool cursor_moved_ = false;
   size_t catching_up_ = 0;
   v1::SubscribeResponse reply_;
   size_t bytes_ = 0;

@@ -31,7 +31,7 @@ Status frame_tails(const StreamRecord& record, std::vector<Tail>& tails, Segment
     return {};
   };
 
-  std::ranges::stable_sort(tails, {}, [](const Tail& tail) { return tail.rows.first; });
+  std::ranges::sort(tails, {}, [](const Tail& tail) { return tail.rows.first; });
   RowOffset end = segments.extent(record.id).end;
   for (const auto& [rows, bookmark] : tails) {
     if (rows.end() <= end) continue;

@@ -48,6 +48,9 @@ Result<uint64_t> parse_rows(std::string_view what, std::string_view text, const 
                    text, what);
     }
     rows = rows_in(clock.rate, *span);
+    if (*rows == 0)
+      return error(Code::kUsage, "a {} of {} is less than a row at {} Hz", what, text,
+                   format_rate(clock.rate));
   }
   if (*rows == 0 || *rows > most) {
     return error(Code::kUsage, "a {} of {} rows is out of range; it must be from 1 to {}", what,

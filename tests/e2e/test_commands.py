@@ -223,3 +223,63 @@ def test_times_from_the_epoch_and_from_an_unknown_start_do_not_mix(daemon):
     daemon.cli(*raw, input=b"abc")
     assert "an unknown start" in daemon.cli.fails(1, *raw, "--start", "now", input=b"def")
     assert daemon.cli("pull", "s") == b"abc"
+
+
+def test_a_piped_table_is_not_taken_for_samples(hartley):
+    table = b"a,b\n1,2\n3,4\n"
+    compress = ("compress", "-", "--dtype", "i16", "-o", "-")
+    assert "--input-format" in hartley.fails(2, *compress, input=table)
+    packed = hartley(*compress, "--input-format", "csv", input=table)
+    assert hartley("decompress", "-", input=packed) == np.array([1, 2, 3, 4], "<i2").tobytes()
+
+
+def test_blank_lines_in_one_column_are_missing_values(hartley):
+    packed = hartley("compress", "-", "-o", "-", input=b"\nv\n\n1\n\n\n3\n\n")
+    assert hartley("decompress", "-", "--format", "csv", input=packed).split() == [
+        *(b"v", b"nan", b"1", b"nan", b"nan", b"3")
+    ]
+
+
+@pytest.mark.parametrize(("length", "warning"), [(0, "counts no samples"), (9000, "cut short")])
+def test_a_wav_with_a_wrong_length_is_read_to_its_end(hartley, tmp_path, length, warning):
+    samples = walk("i16", 2000).tobytes()
+    packed = hartley("compress", "-", "--dtype", "i16", "--rate", 100, "-o", "-", input=samples)
+    hartley("decompress", "-", "-o", tmp_path / "a.wav", input=packed)
+    head = (tmp_path / "a.wav").read_bytes()[: -len(samples) - 4]
+    (tmp_path / "a.wav").write_bytes(head + length.to_bytes(4, "little") + samples)
+    done = hartley.run("compress", tmp_path / "a.wav", "-o", "-")
+    assert warning in done.stderr.decode()
+    assert hartley("decompress", "-", input=done.stdout) == samples
+
+
+def test_a_refused_resume_changes_nothing(daemon):
+    live = daemon.cli.spawn("push", "s", "-", "--dtype", "u8", stdin=subprocess.PIPE)
+    live.stdin.write(b"abc")
+    live.stdin.flush()
+    wait_for(lambda: (daemon.stream("s") or {}).get("durable") == 3)
+    resume = ("push", "s", "-", "--dtype", "u8", "--resume", "--codec", "raw")
+    assert "differs" in daemon.cli.fails(1, *resume, input=b"abx")
+    live.communicate(b"def", timeout=60)
+    assert (live.returncode, daemon.stream("s")["codec"]) == (0, "default")
+    assert daemon.cli("pull", "s") == b"abcdef"
+
+
+def test_a_file_with_missing_rows_is_measured_around_them(daemon, hartley):
+    table = "t (s),x\n" + "".join(f"{t},{t}\n" for t in (0, 1, 2, 9, 0, 1))
+    daemon.cli("push", "s", "-", input=table.encode())
+    packed = daemon.cli("pull", "s", "--to", "+5s", "--format", "hty")
+    assert [r["start"] for r in hartley.json("measure", "-", "--window", 2, input=packed)] == [0, 4]
+    assert hartley.json("inspect", "-", input=packed)[0]["missing_rows"] == 1
+    assert "unknown start" in daemon.cli.fails(2, "pull", "s", "--from", "now-1h")
+
+
+def test_the_whole_frames_of_a_cut_file_can_be_taken(hartley):
+    data = walk("u8", 3 * 2**20).tobytes()
+    cut = hartley("compress", "-", "--dtype", "u8", "-o", "-", input=data)[:-100]
+    assert hartley("decompress", "-", "--skip-gaps", input=cut) == data[: 2**21]
+
+
+def test_a_stream_can_count_from_an_unknown_start(daemon):
+    daemon.cli("streams", "create", "s", "--dtype", "u8", "--rate", 2, "--relative")
+    daemon.cli("push", "s", "-", "--dtype", "u8", input=b"ab")
+    assert daemon.cli("pull", "s", "--format", "csv") == b"time (s),ch0\n0,97\n0.500,98\n"

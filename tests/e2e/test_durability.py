@@ -255,3 +255,19 @@ def test_a_stream_that_the_pool_cannot_hold_says_so(daemon):
     daemon.start()
     assert "raise memory.pool" in daemon.cli.fails(1, "watch", "s", "--no-follow")
     assert "cannot be measured for now" in daemon.log.read_text()
+
+
+def test_a_cursor_moves_on_once_provisional_rows_are_durable(start_daemon, connect):
+    daemon = start_daemon(config="store: {commit_interval: 1s}")
+    api = connect(daemon)
+    call = api.ingest()
+    call.open(1, "s", spec=I16)
+    replies = api.Subscribe(stream="s")
+    call.chunk(1, 0, walk("i16", 50))
+    call.reached(1, 50)
+    call.chunk(1, 50, walk("i16", 50))
+    reply = next(reply for reply in replies if reply.results)
+    cursor = (next(replies) if reply.results[0].provisional else reply).cursor
+    daemon.kill()
+    daemon.start()
+    assert connect(daemon).results("s", cursor=cursor) == []
