@@ -93,7 +93,12 @@ bool RawWriter::take_event() {
     rows_sent_ = opened.resume_offset();
   }
   for (const v1::Ack& ack : response.acks()) ack_ = ack;
-  for (const v1::Closed& closed : response.closed()) require(from_proto(closed.error()));
+  for (const v1::Closed& closed : response.closed()) {
+    const Status reason = from_proto(closed.error());
+    // The Open of a call that was reset may be taken after that of the next.
+    if (reason.code() != Code::kSuperseded) require(reason);
+    context_.TryCancel();
+  }
   reading_ = true;
   call_->Read(&reply_, &reading_);
   return true;
