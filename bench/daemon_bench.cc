@@ -32,8 +32,8 @@ ServerProcess start_baseline(const Setup& setup, const std::string& role = "disc
   return {{setup.self, "--role", role}, {"GRPC_POLL_STRATEGY=" + poller}};
 }
 
-StreamSpec spec_of(const Signal& signal, size_t index, Measures measures) {
-  StreamSpec spec{signal.description, std::move(measures)};
+StreamSpec spec_of(const Signal& signal, size_t index, Measures measures, std::string codec = "") {
+  StreamSpec spec{signal.description, std::move(measures), std::move(codec)};
   spec.description.name = fmt::format("load/{}", index);
   return spec;
 }
@@ -44,8 +44,9 @@ double run_load(const std::string& address, const Signal& signal, ByteView messa
                 bool (*is_done)(const RawWriter&, const v1::Ack&)) {
   Writers writers;
   while (writers.size() < kConnections) {
-    writers.emplace_back(address,
-                         spec_of(signal, writers.size(), {.window = std::to_string(kWindow)}));
+    // A message repeats its signal, which the other presets would find.
+    writers.emplace_back(
+        address, spec_of(signal, writers.size(), {.window = std::to_string(kWindow)}, "fast"));
   }
   const size_t row_bytes = signal.description.row_bytes();
   const auto stop = Instant::clock::now() + std::chrono::duration<double>(seconds);
@@ -156,7 +157,7 @@ double idle_ack_seconds(const std::string& address, const Signal& signal, size_t
 void bench_ingest(const Setup& setup) {
   heading(
       "Ingest of 1 MiB messages on 8 connections: entropy on windows of 1,024, every frame "
-      "encoded, store none");
+      "encoded by fast, store none");
   const ServerProcess daemon = start_daemon(setup, {"HARTLEY_STORE_BACKEND=none"});
   const ServerProcess baseline = start_baseline(setup);
   const ServerProcess tuned_baseline = start_baseline(setup, "discard", "poll");
@@ -260,8 +261,9 @@ void bench_memory(const Setup& setup) {
                       extend(first, rows);
                       return Status();
                     }}));
-    require(first.samples == message,
-            stream.description.name + " was starved, or came back changed");
+    require(first.end() == end,
+            fmt::format("{} was starved: it has {} rows", stream.description.name, first.rows));
+    require(first.samples == message, stream.description.name + " came back changed");
     bytes += stream.accepted.value * stream.description.row_bytes();
   }
   report("peak, less the CUDA runtime", fmt::format("{:.0f} MiB", (peak - runtime) / kMiB),

@@ -82,13 +82,9 @@ std::vector<double> time_window(std::span<const std::unique_ptr<Engine>> engines
 
 std::string microseconds(double seconds) { return fmt::format("{:.1f} us", seconds * 1e6); }
 
-struct Throughput {
-  double bytes_per_second;
-  double ratio;
-};
-
-// Encodes frames of the signal, with entropy if `measure` is set, and checks some of the output.
-Throughput encode(Engine& engine, const Signal& signal, size_t total_bytes, const char* measure) {
+// Encodes frames of the signal with their entropy, and checks some of the output.
+double encode(Engine& engine, const Signal& signal, size_t total_bytes, const char* codec) {
+  const char* const measure = "shannon";
   const Description& description = signal.description;
   // No frame holds a row twice.
   const auto rows = static_cast<uint32_t>(std::min<size_t>(
@@ -105,7 +101,8 @@ Throughput encode(Engine& engine, const Signal& signal, size_t total_bytes, cons
     jobs[i] =
         std::make_shared<Job>(job_on(engine, description, i % places * pitch, rows, measure, 1024));
     Job& job = *jobs[i];
-    job.frame = frame_input(description, Codec().chain, RowOffset(), job.rows.samples, {}, {});
+    job.frame = frame_input(description, value_of(parse_codec(codec)).chain, RowOffset(),
+                            job.rows.samples, {}, {});
     job.on_done = [&left, &job, keep = i % 97 == 0] {
       if (!keep) job.encoded = Bytes();
       left.count_down();
@@ -124,15 +121,12 @@ Throughput encode(Engine& engine, const Signal& signal, size_t total_bytes, cons
           "a frame does not decode to its rows");
   for (size_t i = 0; i < jobs.size(); i += 97) {
     require(jobs[i]->encoded == on_cpu.encoded, "a frame differs from the CPU's");
-    require(
-        measure == nullptr || bytes_of(jobs[i]->runs[0].results.values).size() ==
-                                  SpanList(bytes_of(jobs[i]->runs[0].results.values))
-                                      .mismatch(SpanList(bytes_of(on_cpu.runs[0].results.values))),
-        "an entropy differs from the CPU's");
+    require(bytes_of(jobs[i]->runs[0].results.values).size() ==
+                SpanList(bytes_of(jobs[i]->runs[0].results.values))
+                    .mismatch(SpanList(bytes_of(on_cpu.runs[0].results.values))),
+            "an entropy differs from the CPU's");
   }
-  const auto bytes = static_cast<double>(original.size());
-  return {bytes * static_cast<double>(jobs.size()) / seconds,
-          bytes / static_cast<double>(on_cpu.encoded.size())};
+  return static_cast<double>(original.size() * jobs.size()) / seconds;
 }
 
 }  // namespace
@@ -168,51 +162,23 @@ void bench_window(const Setup& setup) {
 }
 
 void bench_lanes(const Setup& setup) {
-  heading("GPU lanes fed from pinned memory: frames and entropy of 1,024, geometric mean");
-  double one = 0;
-  for (const unsigned lanes : {1, 3, 4}) {
-    const auto engine = start(DeviceChoice::kGpu, lanes);
-    encode(*engine, setup.signals[0], 256 * kMiB, "shannon");
-    std::vector<double> speeds;
-    for (const Signal& signal : setup.signals) {
-      speeds.push_back(encode(*engine, signal, 1024 * kMiB, "shannon").bytes_per_second);
+  for (const char* codec : {"fast", "default"}) {
+    heading(fmt::format(
+        "GPU lanes fed from pinned memory: {} frames and entropy of 1,024, geometric mean", codec));
+    double one = 0;
+    for (const unsigned lanes : {1, 3, 4}) {
+      const auto engine = start(DeviceChoice::kGpu, lanes);
+      encode(*engine, setup.signals[0], 64 * kMiB, codec);
+      std::vector<double> speeds;
+      for (const Signal& signal : setup.signals)
+        speeds.push_back(encode(*engine, signal, 256 * kMiB, codec));
+      const double speed = geometric_mean(speeds);
+      if (lanes == 1) one = speed;
+      report(fmt::format("{} lanes", lanes), gigabytes_per_second(speed),
+             fmt::format("{:.2f} times one lane", speed / one),
+             lanes == 3 ? verdict(speed >= 1.5 * one, "1.5 times") : "");
     }
-    const double speed = geometric_mean(speeds);
-    if (lanes == 1) one = speed;
-    report(fmt::format("{} lanes", lanes), gigabytes_per_second(speed),
-           fmt::format("{:.2f} times one lane", speed / one),
-           lanes == 3 ? verdict(speed >= 1.5 * one, "1.5 times") : "");
   }
-}
-
-void bench_codec(const Setup& setup) {
-  heading("One CPU core, geometric mean");
-  const auto engine = start(DeviceChoice::kCpu);
-  std::vector<double> ratios;
-  std::vector<double> encoding;
-  std::vector<double> measuring;
-  std::vector<double> decoding;
-  Scratch scratch;
-  for (const Signal& signal : setup.signals) {
-    const Throughput alone = encode(*engine, signal, 32 * kMiB, nullptr);
-    ratios.push_back(alone.ratio);
-    encoding.push_back(alone.bytes_per_second);
-    measuring.push_back(encode(*engine, signal, 32 * kMiB, "shannon:bins=256").bytes_per_second);
-    const Bytes frame = encode_frame(frame_input(signal.description, Codec().chain, RowOffset(),
-                                                 SpanList(signal.samples), {}, {}),
-                                     scratch);
-    std::vector<double> times(9);
-    for (double& time : times) {
-      RowBlock block;
-      time = seconds_of([&] { block = value_of(decode_frame(frame, scratch)); });
-      require(block.samples == signal.samples, "a frame does not decode to its rows");
-    }
-    decoding.push_back(static_cast<double>(signal.samples.size()) / median(times));
-  }
-  report("ratio of delta+rans", fmt::format("{:.2f}", geometric_mean(ratios)));
-  report("encode", gigabytes_per_second(geometric_mean(encoding)));
-  report("encode and shannon:bins=256", gigabytes_per_second(geometric_mean(measuring)));
-  report("decode", gigabytes_per_second(geometric_mean(decoding)));
 }
 
 }  // namespace hartley::bench

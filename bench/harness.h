@@ -60,6 +60,7 @@ void bench_histogram(const Setup& setup);
 void bench_window(const Setup& setup);
 void bench_lanes(const Setup& setup);
 void bench_codec(const Setup& setup);
+void bench_codec_gpu(const Setup& setup);
 void bench_ingest(const Setup& setup);
 void bench_ack(const Setup& setup);
 void bench_memory(const Setup& setup);

@@ -1,9 +1,11 @@
-// Stands in for histogram_bench.cu in a build without CUDA.
+// Stands in for the GPU's benchmarks in a build without CUDA.
 #include "harness.h"
 
 namespace hartley::bench {
 
 void create_cuda_context() {}
 void bench_histogram(const Setup& /*setup*/) { require(false, "this build has no CUDA support"); }
+
+void bench_codec_gpu(const Setup& /*setup*/) { require(false, "this build has no CUDA support"); }
 
 }  // namespace hartley::bench

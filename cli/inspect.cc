@@ -24,11 +24,10 @@ struct Summary {
   double ratio() const { return static_cast<double>(raw_bytes) / static_cast<double>(file_bytes); }
 
   Status add(ByteView frame, Scratch& scratch) {
-    HARTLEY_TRY(decode_frame(frame, scratch).status());
     HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
     for (const StoredGroup& group : view.groups) {
-      HARTLEY_ASSIGN(const CodedGroup coded, group.open());
-      bytes_by_chain[coded.chain.name()] += group.bytes.size();
+      HARTLEY_ASSIGN(const std::vector<ChainBytes> chains, list_chains(group, scratch));
+      for (const auto& [stages, bytes] : chains) bytes_by_chain[stages] += bytes;
     }
     const FrameHeader& header = view.header;
     if (frames++ == 0) first = header.first;

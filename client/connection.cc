@@ -4,6 +4,8 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/create_channel.h>
 
+#include <thread>
+
 #include "kernels/core/error.h"
 #include "kernels/core/text.h"
 #include "proto/convert.h"
@@ -12,6 +14,8 @@ namespace hartley {
 namespace {
 
 constexpr std::chrono::milliseconds kRetryPause{100};
+constexpr std::string_view kBusy =
+    "is short of buffers or threads; try again, or raise grpc.buffers";
 
 std::shared_ptr<grpc::Channel> open_channel(const std::string& server) {
   grpc::ChannelArguments arguments;
@@ -52,8 +56,13 @@ Status Connection::on_any(const std::function<Status(Stub&)>& attempt) {
   Status status(Code::kUsage, "no server is named");
   for (size_t tried = 0; tried < stubs_.size(); ++tried) {
     size_t index = current_;
-    catch_up(*channels_[index]);
-    status = attempt(*stubs_[index]);
+    const auto give_up = std::chrono::steady_clock::now() + options_.retry_for;
+    while (true) {
+      catch_up(*channels_[index]);
+      status = attempt(*stubs_[index]);
+      if (!status.message().ends_with(kBusy) || std::chrono::steady_clock::now() >= give_up) break;
+      std::this_thread::sleep_for(kRetryPause);
+    }
     if (status.code() != Code::kUnavailable) break;
     current_.compare_exchange_strong(index, (index + 1) % stubs_.size());
   }
@@ -76,10 +85,9 @@ Status Connection::status_of(const grpc::Status& status, const grpc::ClientConte
   const std::string cause = printable(trim(std::string_view(whole).substr(whole.rfind(':') + 1)));
   switch (status.error_code()) {
     case grpc::RESOURCE_EXHAUSTED:
-      // Unless a message was too large, the daemon is short of buffers or threads for now.
-      return error(
-          whole.find("larger than") == std::string::npos ? Code::kUnavailable : Code::kLimit,
-          "the daemon at {} refused the call: {}", server, printable(whole));
+      if (whole.find("larger than") == std::string::npos)
+        return error(Code::kUnavailable, "the daemon at {} {}", server, kBusy);
+      return error(Code::kLimit, "the daemon at {} refused the call: {}", server, printable(whole));
     case grpc::UNIMPLEMENTED:
       return error(Code::kUnsupported,
                    "the server at {} does not have this call; is it hartley, and up to date?",

@@ -14,7 +14,8 @@ class Connection {
 
   explicit Connection(ClientOptions options);
 
-  // Runs `attempt` on each server in turn until it gives anything but kUnavailable.
+  // Runs `attempt` on each server in turn until it gives anything but kUnavailable. One that is
+  // there but busy is waited for.
   Status on_any(const std::function<Status(Stub&)>& attempt);
   // The outcome of a call to the current server.
   Status status_of(const grpc::Status& status, const grpc::ClientContext& context) const;

@@ -16,6 +16,7 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 find_library(HARTLEY_GRPC_REFLECTION grpc++_reflection REQUIRED)
 find_program(HARTLEY_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)

@@ -25,7 +25,7 @@ store:
 grpc:
   threads: 0
   max_message: 32MiB
-  buffers: 128MiB
+  buffers: 96MiB
   max_readers: 64
 
 metrics:

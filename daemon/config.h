@@ -45,7 +45,7 @@ struct Config {
 
   uint64_t grpc_threads = 0;
   uint64_t max_message = uint64_t{32} << 20;
-  uint64_t grpc_buffers = uint64_t{128} << 20;
+  uint64_t grpc_buffers = uint64_t{96} << 20;
   uint64_t max_readers = 64;
 
   std::vector<std::string> result_patterns = {"*"};

@@ -32,15 +32,16 @@ void fill_with_signal(SampleType type, uint8_t* out) {
   });
 }
 
-Job probe(const std::shared_ptr<const Measure>& measure, SampleType type, uint32_t samples,
-          const uint8_t* memory) {
+Job probe(const std::shared_ptr<const Measure>& measure, Effort effort, SampleType type,
+          uint32_t samples, const uint8_t* memory) {
   const Description description{.type = type, .channels = {{}}};
   Job job{.layout = Layout::of(description),
           .rows = {RowOffset(), samples, SpanList({memory, size_t{samples} * width_of(type)})}};
   if (measure) {
     job.runs.push_back({measure, {.window = samples, .hop = samples, .windows = 1, .channels = 1}});
   } else {
-    job.frame = frame_input(description, Codec().chain, RowOffset(), job.rows.samples, {}, {});
+    job.frame =
+        frame_input(description, {effort, Stage::kRans}, RowOffset(), job.rows.samples, {}, {});
   }
   return job;
 }
@@ -72,10 +73,10 @@ double CostModel::Curve::at(double samples) const {
 Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> pinned) {
   HARTLEY_CHECK(pinned.size() >= kMostSamples * sizeof(double));
   CostModel model;
-  model.works_.push_back({"encode"});
+  model.works_ = {{"encode:fast", Effort::kFast}, {"encode:default", Effort::kDefault}};
   for (const std::string& text : measure_variants()) {
     HARTLEY_ASSIGN(const MeasureSpec spec, parse_measure(text, {}));
-    model.works_.push_back({text, spec.measure});
+    model.works_.push_back({text, Effort::kNamed, spec.measure});
   }
   model.gpu_trip_ = std::numeric_limits<double>::infinity();
   for (size_t w = 0; w < kTypes.size(); ++w) {
@@ -83,16 +84,20 @@ Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> 
     for (Work& work : model.works_) {
       Curves& curves = work.by_width[w];
       for (uint32_t samples = kFewestSamples; samples <= kMostSamples;) {
-        Job job = probe(work.measure, kTypes[w], samples, pinned.data());
+        Job job = probe(work.measure, work.effort, kTypes[w], samples, pinned.data());
         HARTLEY_ASSIGN(const double on_cpu, time_on(cpu, job));
         HARTLEY_ASSIGN(const double on_gpu, time_on(gpu, job));
         curves.cpu.times[samples] = on_cpu;
         curves.gpu.times[samples] = on_gpu;
         model.gpu_trip_ = std::min(model.gpu_trip_, on_gpu);
-        if (on_cpu > kDecisive * on_gpu || samples == kMostSamples) break;
+        if (on_cpu > kDecisive * on_gpu ||
+            samples >= (work.measure ? kMostSamples : kMostGroupValues))
+          break;
         // Small steps where the devices are close, since that is where a choice can go wrong.
         const bool close = on_cpu > on_gpu / 4 && on_cpu < on_gpu * 2;
-        samples = std::min(kMostSamples, close ? samples + samples / 2 : samples * 2);
+        samples = std::min(kMostSamples, !work.measure ? samples * 4
+                                         : close       ? samples + samples / 2
+                                                       : samples * 2);
       }
     }
   }
@@ -107,10 +112,10 @@ bool CostModel::is_tiny(const Job& job) const {
   return samples < least_crossover_ && !job.frame && !job.decode;
 }
 
-const CostModel::Curves& CostModel::curves(const Measure* measure, uint32_t width) const {
+const CostModel::Curves& CostModel::curves(const Measure& measure, uint32_t width) const {
   const auto work = std::ranges::find_if(works_, [&](const Work& w) {
-    if (measure == nullptr || !w.measure) return measure == w.measure.get();
-    return w.measure->variant() == measure->variant() && w.measure->name() == measure->name();
+    return w.measure && w.measure->variant() == measure.variant() &&
+           w.measure->name() == measure.name();
   });
   HARTLEY_CHECK(work != works_.end());
   return work->by_width[std::countr_zero(width)];
@@ -122,17 +127,22 @@ Cost CostModel::cost(const Job& job) const {
     cost.cpu += of.cpu.at(static_cast<double>(cpu_samples));
     cost.gpu += of.gpu.at(static_cast<double>(gpu_samples)) - gpu_trip_;
   };
-  // Decoding costs about what encoding does.
-  if (job.decode) add(curves(nullptr, 2), job.decoded_bytes / 2, job.decoded_bytes / 2);
+  // Decoding costs about what fast encoding does, and max is as much slower on both devices.
+  if (job.decode) add(works_[0].by_width[1], job.decoded_bytes / 2, job.decoded_bytes / 2);
   if (job.frame) {
     const uint32_t width = width_of(job.layout->type);
     const uint64_t samples = job.frame->header.raw_bytes() / width;
-    add(curves(nullptr, width), samples, samples);
+    // A frame's groups run side by side on the GPU.
+    const uint64_t longest = std::min<uint64_t>(
+        samples, std::clamp(job.frame->header.rows, kMostGroupValues / 8, kMostGroupValues));
+    add(works_[job.frame->chain.effort >= Effort::kDefault ? 1 : 0]
+            .by_width[std::countr_zero(width)],
+        samples, longest);
   }
   for (const WindowRun& run : job.runs) {
     const Windows windows = run.windows();
     const uint64_t gpu_visits = std::max(uint64_t{windows.length} * windows.count, windows.rows());
-    add(curves(run.measure.get(), width_of(job.layout->type)),
+    add(curves(*run.measure, width_of(job.layout->type)),
         run.measure->cpu_visits(windows) * job.layout->channels, gpu_visits * job.layout->channels);
   }
   return cost;

@@ -29,7 +29,7 @@ class CostModel {
 
   // The fewest samples from which a lone job is faster on the GPU.
   struct Crossover {
-    std::string work;  // A measure's SPEC, or "encode".
+    std::string work;  // A measure's SPEC, or "encode:" and a preset.
     uint32_t width;
     double samples;
   };
@@ -48,11 +48,12 @@ class CostModel {
   };
   struct Work {
     std::string spec;
+    Effort effort;
     std::shared_ptr<const Measure> measure;  // Null for the encoder.
     std::array<Curves, 4> by_width;
   };
 
-  const Curves& curves(const Measure* measure, uint32_t width) const;
+  const Curves& curves(const Measure& measure, uint32_t width) const;
 
   std::vector<Work> works_;
   double gpu_trip_ = 0;

@@ -12,6 +12,8 @@ constexpr size_t kKeptBytes = size_t{8} << 20;
 // memory does not grow with the number of lanes.
 constexpr size_t kLongBytes = size_t{4} << 20;
 std::mutex long_job_turn;
+// A lane that has turned to measuring gives back the codec's scratch.
+constexpr uint64_t kJobsToForgetCodec = 4;
 
 void measure(Job& job, WindowRun& run, Scratch& scratch) {
   const Layout& layout = *job.layout;
@@ -50,21 +52,24 @@ class CpuLane final : public Lane {
   Status run(std::span<Job* const> batch) override {
     for (Job* job : batch) {
       if (job->decode) decode(*job);
-      if (job->frame) job->encoded = encode_frame(*job->frame, scratch_);
-      for (WindowRun& run : job->runs) measure(*job, run, scratch_);
+      if (job->frame) job->encoded = encode_frame(*job->frame, for_codec_);
+      for (WindowRun& run : job->runs) measure(*job, run, for_measures_);
+      jobs_since_frame_ = job->frame || job->decode ? 0 : jobs_since_frame_ + 1;
     }
+    if (jobs_since_frame_ >= kJobsToForgetCodec) for_codec_.trim(0);
     return {};
   }
 
  private:
   void decode(Job& job) {
-    Result<RowBlock> block = decode_frame(job.encoded, scratch_);
+    Result<RowBlock> block = decode_frame(job.encoded, for_codec_);
     job.status = block.status();
     if (block.ok()) job.decoded = *std::move(block);
-    scratch_.trim(kKeptBytes);
   }
 
-  Scratch scratch_;
+  Scratch for_measures_;
+  Scratch for_codec_;
+  uint64_t jobs_since_frame_ = 0;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ struct Results {
 class GpuLane final : public Lane {
  public:
   GpuLane(ByteView mapped, size_t batch_bytes)
-      : mapped_(mapped), workspace_(8 * batch_bytes + (size_t{48} << 20), 2 * batch_bytes) {}
+      : mapped_(mapped), workspace_(32 * batch_bytes + (size_t{48} << 20), 2 * batch_bytes) {}
 
   Status run(std::span<Job* const> batch) override {
     std::vector<Job*> computing;

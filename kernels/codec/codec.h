@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "hartley/types.h"
+#include "kernels/core/sample.h"
 
 namespace hartley {
 
@@ -17,21 +17,48 @@ enum class Slot : uint8_t {
   kEntropyCoder = 0xC0,
 };
 
-enum class Stage : uint8_t { kDelta = 0x40, kRans = 0xC0 };
+enum class Stage : uint8_t {
+  kRaw = 0x00,
+  kDecimal,
+  kDictionary,
+  kWideDelta,
+  kGrid,
+  kDelta = 0x40,
+  kLag,
+  kMultiple,
+  kLpc,
+  kRle = 0xA0,
+  kRans = 0xC0,
+  kHuffman,
+  kArithmetic,
+  kConstant,
+  kZstd,
+};
+// Empty if this build does not know the stage.
+std::string_view name_of(Stage stage);
 
-// The stages applied to a group. With none, its samples are stored raw.
+// How hard an encoder looks for stages. With kNamed it uses those of its chain, where they apply.
+enum class Effort : uint8_t { kNamed, kFast, kDefault, kMax };
+
+// What an encoder is asked for. A group that it does not shrink is stored raw.
 struct Chain {
+  Effort effort = Effort::kNamed;
+  Stage coder = Stage::kRaw;
+  bool decimal = false;
+  bool dictionary = false;
+  bool lag = false;
   bool delta = false;
-  bool rans = false;
+  bool multiple = false;
+  bool lpc = false;
+  bool rle = false;
 
-  std::string name() const;
+  HARTLEY_HD bool chooses() const { return effort != Effort::kNamed; }
   bool operator==(const Chain&) const = default;
 };
 
-// What an encoder is asked for. A group that the chain does not shrink is stored raw.
 struct Codec {
   std::string spec = "default";
-  Chain chain{.delta = true, .rans = true};
+  Chain chain{Effort::kDefault, Stage::kRans};
 };
 
 Result<Codec> parse_codec(std::string_view spec);

@@ -16,8 +16,9 @@ enum Tag : uint8_t {
   kBookmark = kFirstOptionalTag,
 };
 
-// Short channels are grouped up to this many values, to share a table and a set of states.
-constexpr uint32_t kLeastGroupValues = 4096;
+// Short channels are joined in groups, to share their tables and to predict one another.
+constexpr uint32_t kShortRows = 4096;
+constexpr uint32_t kJoinedValues = 32768;
 constexpr size_t kLengthAt = 5;
 constexpr size_t kHeaderLengthAt = 9;
 constexpr size_t kChecksumBytes = sizeof(uint32_t);
@@ -28,34 +29,38 @@ Status malformed(std::string_view what) {
   return error(Code::kDamaged, "the frame's header has {}", what);
 }
 
-GroupShape time_group(uint32_t rows) {
-  return {.type = SampleType::kI64, .times = true, .rows = rows};
+// A frame's rows are cut into equal bands that are no longer than a group may be.
+uint32_t band_rows(const FrameHeader& header) {
+  return ceil_div(header.rows, ceil_div(header.rows, kMostGroupValues));
 }
 
-GroupShape channel_group(const FrameHeader& header, uint32_t first, uint32_t count) {
-  return {header.type, false, header.rows, header.channels, first, count};
+// With no channels, it is the timestamps.
+GroupShape group_of(const FrameHeader& header, uint32_t first_row, uint32_t first, uint32_t count) {
+  const uint32_t rows = std::min(band_rows(header), header.rows - first_row);
+  if (count == 0) return {SampleType::kI64, true, first_row, rows};
+  return {header.type, false, first_row, rows, header.channels, first, count};
 }
 
 Status parse_directory(ByteView directory, ByteView groups, FrameView& view) {
   const FrameHeader& header = view.header;
   ByteReader entries(directory);
   ByteReader body(groups);
-  uint32_t channel = 0;
-  while (entries.more()) {
-    const auto count = entries.fixed<uint16_t>();
-    const bool times = header.timestamped && view.groups.empty();
-    if (times != (count == 0) || count > header.channels - channel) {
-      return malformed("groups that do not match its channels");
+  for (uint32_t row = 0; row < header.rows; row += band_rows(header)) {
+    bool times = header.timestamped;
+    for (uint32_t channel = 0; channel < header.channels; times = false) {
+      const auto count = entries.fixed<uint16_t>();
+      const GroupShape shape = group_of(header, row, channel, count);
+      if (!entries.ok() || times != shape.times || count > header.channels - channel ||
+          shape.values() > kMostGroupValues) {
+        return malformed("groups that do not match its channels");
+      }
+      view.groups.push_back(
+          {shape, body.raw(entries.fixed<uint32_t>()), entries.fixed<uint32_t>()});
+      channel += count;
     }
-    StoredGroup& group = view.groups.emplace_back();
-    group.shape = times ? time_group(header.rows) : channel_group(header, channel, count);
-    group.bytes = body.raw(entries.fixed<uint32_t>());
-    group.checksum = entries.fixed<uint32_t>();
-    channel += count;
   }
-  if (!entries.ok() || !body.ok() || body.more() || channel != header.channels) {
+  if (!entries.ok() || entries.more() || !body.ok() || body.more())
     return malformed("groups that do not add up to the frame");
-  }
   return {};
 }
 
@@ -75,13 +80,6 @@ Status parse_shape(ByteReader& reader, FrameHeader& header) {
   header.channels = static_cast<uint32_t>(channels);
   header.rows = static_cast<uint32_t>(rows);
   return {};
-}
-
-Status verify(const StoredGroup& group) {
-  if (crc32c(group.bytes) == group.checksum) return {};
-  if (group.shape.times) return error(Code::kDamaged, "the timestamps fail their checksum");
-  return error(Code::kDamaged, "the group at channel {} fails its checksum",
-               group.shape.first_channel);
 }
 
 }  // namespace
@@ -116,10 +114,14 @@ FrameInput frame_input(const Description& description, Chain chain, const RowBlo
 
 std::vector<GroupShape> plan_groups(const FrameHeader& header) {
   std::vector<GroupShape> groups;
-  if (header.timestamped) groups.push_back(time_group(header.rows));
-  const uint32_t step = ceil_div(kLeastGroupValues, header.rows);
-  for (uint32_t channel = 0; channel < header.channels; channel += step) {
-    groups.push_back(channel_group(header, channel, std::min(step, header.channels - channel)));
+  const uint32_t step = header.rows < kShortRows ? kJoinedValues / header.rows : 1;
+  // As many groups as that makes, but of equal size.
+  const uint32_t each = ceil_div(header.channels, ceil_div(header.channels, step));
+  for (uint32_t row = 0; row < header.rows; row += band_rows(header)) {
+    if (header.timestamped) groups.push_back(group_of(header, row, 0, 0));
+    for (uint32_t channel = 0; channel < header.channels; channel += each) {
+      groups.push_back(group_of(header, row, channel, std::min(each, header.channels - channel)));
+    }
   }
   return groups;
 }
@@ -209,7 +211,11 @@ Bytes write_frame(const FrameInput& input,
 
   for (const GroupShape& shape : groups) {
     const size_t start = frame.size();
-    write_group(shape, input.chain.rans ? code(shape) : CodedGroup{}, input.rows_of(shape), frame);
+    const auto [bytes, outcome] = code(shape);
+    const Bytes shorter = outcome.repeats ? encode_with_zstd(shape, input.rows_of(shape),
+                                                             input.chain.effort, outcome.bytes)
+                                          : Bytes();
+    writer.raw(shorter.empty() ? ByteView(bytes, outcome.bytes) : shorter);
     store(static_cast<uint16_t>(shape.times ? 0 : shape.channels), &frame[entry]);
     store(static_cast<uint32_t>(frame.size() - start), &frame[entry + 2]);
     store(crc32c(ByteView(frame).subspan(start)), &frame[entry + 6]);
@@ -279,13 +285,14 @@ Result<FrameView> parse_frame(ByteView frame) {
   return view;
 }
 
-Result<CodedGroup> StoredGroup::open() const {
-  HARTLEY_TRY(verify(*this));
-  return parse_group(shape, bytes);
+Status StoredGroup::verify() const {
+  if (crc32c(bytes) == checksum) return {};
+  if (shape.times) return error(Code::kDamaged, "the timestamps fail their checksum");
+  return error(Code::kDamaged, "the group at channel {} fails its checksum", shape.first_channel);
 }
 
 Status FrameView::verify_checksums() const {
-  for (const StoredGroup& group : groups) HARTLEY_TRY(verify(group));
+  for (const StoredGroup& group : groups) HARTLEY_TRY(group.verify());
   return {};
 }
 
@@ -297,7 +304,5 @@ RowBlock FrameView::empty_block() const {
 uint8_t* rows_of(RowBlock& block, const GroupShape& shape) {
   return shape.times ? reinterpret_cast<uint8_t*>(block.times.data()) : block.samples.data();
 }
-
-Status undecodable_tile() { return error(Code::kDamaged, "a tile does not decode"); }
 
 }  // namespace hartley

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "kernels/codec/group.h"
+#include "kernels/codec/group_host.h"
 #include "kernels/core/bytes.h"
 #include "kernels/core/clock.h"
 
@@ -57,8 +57,13 @@ FrameInput frame_input(const Description& description, Chain chain, const RowBlo
 // The groups that encoders cut a frame into.
 std::vector<GroupShape> plan_groups(const FrameHeader& header);
 
+struct CodedGroup {
+  const uint8_t* bytes;
+  EncodedGroup outcome;
+};
+
 // Writes a frame whose groups `code` gives one at a time, in the order of plan_groups(). Both
-// devices end here, so their bytes can differ only where their tiles do.
+// devices end here, so their bytes can differ only where their groups do.
 Bytes write_frame(const FrameInput& input,
                   const std::function<CodedGroup(const GroupShape&)>& code);
 
@@ -67,8 +72,8 @@ struct StoredGroup {
   ByteView bytes;
   uint32_t checksum = 0;
 
-  // Checks the group against its checksum and parses it.
-  Result<CodedGroup> open() const;
+  // Checks the group against its checksum.
+  Status verify() const;
 };
 
 // A frame whose header has been checked. It points into the bytes that were parsed.
@@ -87,7 +92,6 @@ Result<FrameView> parse_frame(ByteView frame);
 
 // Where a decoder writes the rows that hold this group.
 uint8_t* rows_of(RowBlock& block, const GroupShape& shape);
-Status undecodable_tile();
 
 // Marks and a bookmark as sections, relative to `first`. Journal records use them too.
 void write_marks(ByteWriter& writer, RowOffset first, const Marks& marks,

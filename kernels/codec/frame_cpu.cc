@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/codec/rans_cpu.h"
+#include "kernels/codec/team_cpu.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -14,13 +14,34 @@ bool is_wanted(const GroupShape& shape, std::span<const uint32_t> channels) {
          });
 }
 
+const uint8_t* values_of(const GroupShape& shape, const SpanList& rows, Scratch& scratch) {
+  const uint8_t* first = rows.spans()[0].data();
+  if (shape.row_channels == 1 && rows.spans().size() == 1 &&
+      reinterpret_cast<uintptr_t>(first) % shape.width() == 0) {
+    return first + size_t{shape.first_row} * shape.width();
+  }
+  auto* values = scratch.get<uint8_t>(Scratch::kChannel, shape.raw_bytes());
+  gather_group(shape, rows, values);
+  return values;
+}
+
+Status decode_values(const StoredGroup& group, uint8_t* values, Scratch& scratch,
+                     std::vector<codec::Step>* steps = nullptr) {
+  HARTLEY_TRY(group.verify());
+  return status_of(is_zstd(group.bytes)
+                       ? decode_with_zstd(group.shape, group.bytes, values)
+                       : codec::decode_on_cpu(group.shape, group.bytes, values, scratch, steps),
+                   group.shape);
+}
+
 }  // namespace
 
 Bytes encode_frame(const FrameInput& input, Scratch& scratch) {
   return write_frame(input, [&](const GroupShape& shape) {
-    auto* values = scratch.get<uint8_t>(Scratch::kChannel, shape.raw_bytes());
-    gather_group(shape, input.rows_of(shape), values);
-    return rans::encode_group(shape, input.chain, values, scratch);
+    auto* stored = scratch.get<uint8_t>(Scratch::kTiles, shape.most_bytes());
+    return CodedGroup{stored, codec::encode_on_cpu(shape, input.chain,
+                                                   values_of(shape, input.rows_of(shape), scratch),
+                                                   stored, scratch)};
   });
 }
 
@@ -31,18 +52,38 @@ Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
   for (const StoredGroup& group : view.groups) {
     const GroupShape& shape = group.shape;
     if (!is_wanted(shape, channels)) continue;
-    HARTLEY_ASSIGN(const CodedGroup coded, group.open());
     uint8_t* rows = rows_of(block, shape);
-    if (!coded.chain.rans) {
-      scatter_group(shape, coded.raw, rows);
-      continue;
-    }
     const bool in_place = shape.row_channels == 1;
-    auto* values = in_place ? rows : scratch.get<uint8_t>(Scratch::kChannel, shape.raw_bytes());
-    if (!rans::decode_group(shape, coded, values, scratch)) return undecodable_tile();
-    if (!in_place) scatter_group(shape, {values, shape.raw_bytes()}, rows);
+    auto* values = in_place ? rows + size_t{shape.first_row} * shape.width()
+                            : scratch.get<uint8_t>(Scratch::kChannel, shape.raw_bytes());
+    HARTLEY_TRY(decode_values(group, values, scratch));
+    if (!in_place) scatter_group(shape, values, rows);
   }
   return block;
+}
+
+Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch) {
+  std::vector<codec::Step> steps;
+  HARTLEY_TRY(decode_values(group, scratch.get<uint8_t>(Scratch::kChannel, group.shape.raw_bytes()),
+                            scratch, &steps));
+  if (steps.empty()) steps.push_back({Stage::kZstd});
+  const auto end = static_cast<uint32_t>(group.bytes.size());
+  const std::string map =
+      steps[0].stage && steps.size() > 1 ? std::string(name_of(*steps[0].stage)) : "";
+  std::vector<ChainBytes> chains;
+  uint32_t start = 0;
+  for (size_t i = map.empty() ? 0 : 1; i < steps.size(); ++i) {
+    if (chains.empty() || !steps[i].stage) chains.push_back({map});
+    if (!steps[i].stage) continue;
+    // The two sequences of runs have the same coder.
+    if (steps[i].stage < Stage::kRans || i == 0 || steps[i - 1].stage != steps[i].stage) {
+      chains.back().stages +=
+          fmt::format("{}{}", chains.back().stages.empty() ? "" : "+", name_of(*steps[i].stage));
+    }
+    const uint32_t stop = i + 1 < steps.size() ? steps[i + 1].position : end;
+    chains.back().bytes += stop - std::exchange(start, stop);
+  }
+  return chains;
 }
 
 }  // namespace hartley

@@ -12,4 +12,11 @@ Bytes encode_frame(const FrameInput& input, Scratch& scratch);
 Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
                               std::span<const uint32_t> channels = {});
 
+struct ChainBytes {
+  std::string stages;  // Joined by "+".
+  size_t bytes = 0;
+};
+// What each of the group's planes went through. It decodes the group to find out.
+Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch);
+
 }  // namespace hartley

@@ -1,9 +1,9 @@
-// Encoding and decoding batches of frames on the GPU. The kernels make and read the tiles; the
+// Encoding and decoding batches of frames on the GPU. The kernels make and read the groups; the
 // host writes and checks the headers, with the code that the CPU path uses.
 #pragma once
 
 #include "kernels/codec/frame.h"
-#include "kernels/gpu/workspace.h"
+#include "kernels/codec/group_gpu.h"
 
 namespace hartley::gpu {
 
@@ -14,8 +14,6 @@ struct DeviceFrame {
   const uint8_t* times = nullptr;
 };
 
-struct EncodedTile;
-
 // Constructing it queues the kernels. Once the workspace has been waited for, take() gives the
 // frames in order.
 class FrameEncoder {
@@ -24,10 +22,10 @@ class FrameEncoder {
   Bytes take(const FrameInput& input);
 
  private:
-  // In pinned memory, written by the kernels.
-  const rans::Table* tables_ = nullptr;
-  const EncodedTile* tiles_ = nullptr;
-  const uint8_t* packed_ = nullptr;
+  // The kernel writes the groups and their outcomes to pinned memory.
+  std::vector<GroupToEncode> groups_;
+  EncodedGroup* outcomes_ = nullptr;
+  size_t taken_ = 0;
 };
 
 // Decodes the frames and waits for them. A malformed frame fails alone.

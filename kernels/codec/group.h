@@ -1,20 +1,18 @@
-// A group is some adjacent channels of a frame, or its timestamps: the unit that has its own
-// stages and checksum. Its values are its channels one after another, cut into tiles.
+// A group is some rows of some adjacent channels of a frame, or of its timestamps: the unit that
+// has its own stages and checksum. Its values are its channels one after another.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "kernels/codec/codec.h"
-#include "kernels/codec/rans.h"
-#include "kernels/core/span_list.h"
 
 namespace hartley {
 
-// Where a group's values lie among interleaved rows.
+constexpr uint32_t kMostGroupValues = 1U << 18;
+
+// Where a group's values lie among a frame's interleaved rows.
 struct GroupShape {
   SampleType type = SampleType::kU8;
-  bool times = false;  // The group is the frame's timestamps.
+  bool times = false;  // The group is of the frame's timestamps.
+  uint32_t first_row = 0;
   uint32_t rows = 0;
   uint32_t row_channels = 1;  // Channels in a whole row.
   uint32_t first_channel = 0;
@@ -22,34 +20,23 @@ struct GroupShape {
 
   HARTLEY_HD uint32_t width() const { return width_of(type); }
   HARTLEY_HD uint32_t values() const { return rows * channels; }
-  HARTLEY_HD size_t raw_bytes() const { return size_t{values()} * width(); }
-  // The place of value `index` among the rows' samples.
-  HARTLEY_HD uint32_t sample_of(uint32_t index) const {
-    if (channels == 1) return index * row_channels + first_channel;
-    return index % rows * row_channels + first_channel + index / rows;
+  HARTLEY_HD uint32_t raw_bytes() const { return values() * width(); }
+  // The most that it takes in a frame: a stage's id and its values.
+  HARTLEY_HD uint32_t most_bytes() const { return 1 + raw_bytes(); }
+  // The place of a value among the frame's samples.
+  HARTLEY_HD uint32_t sample_of(uint32_t channel, uint32_t row) const {
+    return (first_row + row) * row_channels + first_channel + channel;
   }
 };
 
-// A group as the entropy coder leaves it and as a decoder takes it.
-struct CodedGroup {
-  Chain chain;
-  uint32_t tile_bits = rans::kTileBits;
-  uint32_t mantissa = 0;
-  rans::Table table{};
-  std::vector<ByteView> tiles;  // States, then words.
-  ByteView raw;                 // For an empty chain, after parse_group(): the values.
+struct EncodedGroup {
+  uint32_t bytes = 0;
+  bool repeats = false;  // Its values repeat enough for zstd to be worth a try.
 };
 
-// Copies the group's values out of `rows`, channel after channel.
-void gather_group(const GroupShape& shape, const SpanList& rows, uint8_t* out);
-// Puts the values of a raw group in their places among `rows`.
-void scatter_group(const GroupShape& shape, ByteView values, uint8_t* rows);
-
-// Appends the group in its stored form: `coded`, or the values in `rows` if that is no larger.
-void write_group(const GroupShape& shape, const CodedGroup& coded, const SpanList& rows,
-                 Bytes& out);
-
-// Checks everything but the contents of the tiles.
-Result<CodedGroup> parse_group(const GroupShape& shape, ByteView stored);
+struct DecodedGroup {
+  bool is_sound = true;
+  uint8_t refused = 0;  // The stage that stood where it cannot, if that was the fault.
+};
 
 }  // namespace hartley

@@ -1,17 +1,11 @@
-// The predictor and the rANS coder on the CPU's vector units: a stripe to each vector lane.
+// The rANS loops on the CPU's vector units: a stripe to each vector lane.
 #pragma once
 
-#include "kernels/codec/group.h"
-#include "kernels/core/scratch.h"
+#include "kernels/codec/stages/rans.h"
 
-namespace hartley::rans {
+namespace hartley::codec {
 
-// `values` is aligned to its samples. The tiles of the result point into `scratch`.
-CodedGroup encode_group(const GroupShape& shape, Chain chain, const uint8_t* values,
-                        Scratch& scratch);
+void encode_rans_on_cpu(const RansEncoding& job);
+bool decode_rans_on_cpu(const RansDecoding& job);
 
-// False if a tile is malformed.
-bool decode_group(const GroupShape& shape, const CodedGroup& coded, uint8_t* values,
-                  Scratch& scratch);
-
-}  // namespace hartley::rans
+}  // namespace hartley::codec

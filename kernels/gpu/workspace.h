@@ -30,6 +30,7 @@ class Arena {
 
   Arena(Kind kind, size_t bytes);
   void* take(size_t bytes);
+  size_t left() const { return chunks_.back().size - used_; }
   // Takes everything back, and frees what was allocated apart.
   void reset();
 
@@ -68,8 +69,10 @@ class Workspace {
     return static_cast<T*>(pinned_.take(count * sizeof(T)));
   }
 
-  template <typename T>
-  const T* upload(const std::vector<T>& values) {
+  size_t device_bytes_left() const { return device_.left(); }
+
+  template <typename Values, typename T = typename Values::value_type>
+  const T* upload(const Values& values) {
     T* staged = pinned<T>(values.size());
     std::copy(values.begin(), values.end(), staged);
     T* memory = device<T>(values.size());

@@ -1,10 +1,30 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
 #include "fixtures.h"
+#include "kernels/codec/frame_cpu.h"
 #include "kernels/core/error.h"
 
 namespace hartley::testing {
 namespace {
 
-constexpr Chain kDeltaRans{.delta = true, .rans = true};
+// Every preset, and every stage and coder by name.
+constexpr std::array kSpecs = {"fast",
+                               "default",
+                               "max",
+                               "delta+rans",
+                               "huffman",
+                               "arithmetic",
+                               "rle",
+                               "raw",
+                               "zstd",
+                               "decimal+lag+delta+multiple+lpc+rans",
+                               "dictionary+delta+rle+huffman",
+                               "lag+lpc+arithmetic",
+                               "dictionary+multiple+rans"};
+
+Chain chain_of(std::string_view spec) { return value_of(parse_codec(spec)).chain; }
 
 // Rewrites the checksums after a change, as someone crafting a frame would.
 void reseal(Bytes& frame, const FrameView& original, const uint8_t* original_start) {
@@ -30,17 +50,80 @@ class CodecTest : public OnEachDevice {
   Random random{7};
 };
 
-TEST_P(CodecTest, EveryTypeAndSignalComesBackAroundTileEdges) {
+TEST_P(CodecTest, EveryTypeSignalAndCodecComesBack) {
+  // Around the edges of stripes, tiles and samples.
+  constexpr std::array kLengths = {1,   2,    3,    31,   33,   63,    255,   257,
+                                   993, 1024, 4095, 8191, 8193, 16385, 32767, 32769};
   for (const SampleType type : kAllTypes) {
     for (const Signal signal : kAllSignals) {
-      for (const uint32_t rows : {1, 2, 31, 33, 993, 4095, 4096, 16383, 16384, 16385, 40000}) {
-        SCOPED_TRACE(fmt::format("{} signal {} x {}", name_of(type), int(signal), rows));
+      for (const char* spec : kSpecs) {
+        const uint32_t rows = kLengths.at(random() % kLengths.size());
+        SCOPED_TRACE(fmt::format("{}, {} signal {} x {}", spec, name_of(type), int(signal), rows));
         const Description description = describe(type, 1);
-        expect_round_trip(description, {.delta = rows != 4096, .rans = true},
-                          make_rows(description, signal, rows, random));
+        ASSERT_NO_FATAL_FAILURE(expect_round_trip(description, chain_of(spec),
+                                                  make_rows(description, signal, rows, random)));
       }
     }
   }
+}
+
+TEST_P(CodecTest, LongChannelsAreCutIntoBands) {
+  for (const uint32_t rows : {kMostGroupValues, kMostGroupValues + 1, 4 * kMostGroupValues}) {
+    for (const char* spec : {"fast", "default", "max", "huffman"}) {
+      const Description description =
+          describe(SampleType::kU8, rows % 2 + 1, {static_cast<Clock::Kind>(rows % 2 * 2)});
+      expect_round_trip(description, chain_of(spec),
+                        make_rows(description, Signal::kWalk, rows, random));
+    }
+  }
+}
+
+// Each signal suits one stage, which the default must find.
+TEST_P(CodecTest, TheDefaultFindsTheStageThatFits) {
+  constexpr uint32_t kRows = 20'000;
+  std::vector<double> noise(kRows);
+  for (double& value : noise) value = static_cast<double>(random() % 1000);
+  const auto expect_stage = [&]<typename T>(SampleType type, std::string_view stage,
+                                            double most_bits,
+                                            const std::function<T(uint32_t)>& sample) {
+    SCOPED_TRACE(stage);
+    std::vector<T> samples(kRows);
+    for (uint32_t i = 0; i < kRows; ++i) samples[i] = sample(i);
+    const RowBlock rows{RowOffset(), kRows, values_of<uint8_t>(bytes_of(samples))};
+    expect_round_trip(describe(type, 1), Codec().chain, rows);
+    const Bytes frame = encode_on(engine(), describe(type, 1), Codec().chain, rows);
+    Scratch scratch;
+    EXPECT_THAT(
+        value_of(list_chains(value_of(parse_frame(frame)).groups.at(0), scratch)).at(0).stages,
+        ::testing::HasSubstr(std::string(stage)));
+    EXPECT_LT(static_cast<double>(frame.size()) * 8 / kRows, most_bits);
+  };
+  using Real = std::function<double(uint32_t)>;
+  using Whole = std::function<int32_t(uint32_t)>;
+  expect_stage(SampleType::kF64, "decimal", 10.4, Real([&](uint32_t i) { return noise[i] / 100; }));
+  expect_stage(SampleType::kF64, "dictionary", 13.5,
+               Real([&](uint32_t i) { return std::sqrt(noise[i]); }));
+  expect_stage(
+      SampleType::kI64, "wide_delta", 0.05,
+      std::function<int64_t(uint32_t)>([](uint32_t i) { return int64_t{3'000'000'000} * i; }));
+  expect_stage(SampleType::kI32, "grid", 2, Whole([&](uint32_t i) {
+                 return 800 * int32_t(i + i / 7) + (noise[i] < 100 ? int32_t(noise[i]) : 0);
+               }));
+  expect_stage(SampleType::kI32, "multiple", 10.4,
+               Whole([&](uint32_t i) { return 12 * int32_t(noise[i]) + 5; }));
+  expect_stage(SampleType::kI32, "lag", 4.2,
+               Whole([&](uint32_t i) { return int32_t(noise[i % 700]) + int32_t(noise[i]) % 7; }));
+  expect_stage(SampleType::kI32, "lpc", 7, Whole([](uint32_t i) {
+                 return int32_t(3000 * (std::sin(i * 0.7) + std::sin(i * 1.9123)));
+               }));
+  expect_stage(SampleType::kI32, "rle", 0.2,
+               Whole([&](uint32_t i) { return int32_t(noise[i / 100]); }));
+  std::vector<int32_t> passages;
+  while (passages.size() < kRows) {
+    const size_t first = random() % 500;
+    for (size_t k = 40 + random() % 200; k > 0; --k) passages.push_back(int32_t(noise[first + k]));
+  }
+  expect_stage(SampleType::kI32, "zstd", 1.5, Whole([&](uint32_t i) { return passages[i]; }));
 }
 
 TEST_P(CodecTest, ChannelsClocksAndMarksComeBack) {
@@ -57,25 +140,38 @@ TEST_P(CodecTest, ChannelsClocksAndMarksComeBack) {
       if (rows.rows == 1) rows.marks.anchors.pop_back();
     }
     SCOPED_TRACE(i);
-    expect_round_trip(description, i % 7 == 0 ? Chain() : kDeltaRans, rows);
+    expect_round_trip(description, chain_of(kSpecs.at(i % kSpecs.size())), rows);
   }
 }
 
 TEST_P(CodecTest, SmoothSignalsShrinkAndNoiseIsStoredRaw) {
   const Description description = describe(SampleType::kI16, 2);
-  const auto size_of = [&](Signal signal) {
-    return encode_on(engine(), description, kDeltaRans,
-                     make_rows(description, signal, 1 << 18, random))
-        .size();
+  for (const char* spec : {"fast", "default", "max"}) {
+    const auto size_of = [&](Signal signal) {
+      return encode_on(engine(), description, chain_of(spec),
+                       make_rows(description, signal, 1 << 18, random))
+          .size();
+    };
+    // Steps take 21 equally likely values.
+    EXPECT_LT(size_of(Signal::kWalk), (1 << 19) * std::log2(21.0) / 8 * 1.02);
+    EXPECT_LT(size_of(Signal::kNoise), (1 << 20) + 64);
+    EXPECT_LT(size_of(Signal::kConstant), 80U);
+  }
+}
+
+TEST_P(CodecTest, ArithmeticIsSmallerThanHuffmanOnSkewedBytes) {
+  RowBlock rows{RowOffset(), 100'000};
+  while (rows.samples.size() < rows.rows)
+    rows.samples.push_back(std::countr_zero(random() | 1U << 30) / 3);
+  const auto size_of = [&](const char* spec) {
+    return encode_on(engine(), describe(SampleType::kU8, 1), chain_of(spec), rows).size();
   };
-  // Steps take 21 equally likely values.
-  EXPECT_LT(size_of(Signal::kWalk), (1 << 19) * std::log2(21.0) / 8 * 1.02);
-  EXPECT_LT(size_of(Signal::kNoise), (1 << 20) + 64);
+  EXPECT_LT(size_of("arithmetic"), size_of("huffman") * 2 / 3);
 }
 
 TEST_P(CodecTest, AnyFlippedOrMissingByteIsRefused) {
   const Description description = describe(SampleType::kI16, 2, {Clock::Kind::kTimestamps});
-  const Bytes frame = encode_on(engine(), description, kDeltaRans,
+  const Bytes frame = encode_on(engine(), description, chain_of("delta+rans"),
                                 make_rows(description, Signal::kWalk, 400, random));
   for (size_t i = 0; i < frame.size(); ++i) {
     Bytes flipped = frame;
@@ -88,14 +184,16 @@ TEST_P(CodecTest, AnyFlippedOrMissingByteIsRefused) {
 
 TEST_P(CodecTest, CraftedFramesGetTheSameAnswerOnBothDevices) {
   int refused = 0;
-  for (const SampleType type : {SampleType::kU8, SampleType::kI16, SampleType::kF64}) {
-    const Description description = describe(type, 2);
-    const Bytes frame = encode_on(engine(), description, kDeltaRans,
-                                  make_rows(description, Signal::kBursts, 1500, random));
+  for (int round = 0; round < 60; ++round) {
+    const Description description = describe(kAllTypes[random() % 10], 2);
+    const Bytes frame = encode_on(
+        engine(), description, chain_of(kSpecs.at(round % kSpecs.size())),
+        make_rows(description, round % 2 == 0 ? Signal::kWalk : Signal::kFewValues, 1500, random));
     const FrameView view = value_of(parse_frame(frame));
-    for (int i = 0; i < 300; ++i) {
+    for (int i = 0; i < 40; ++i) {
       Bytes crafted = frame;
-      crafted[13 + random() % (i % 2 == 0 ? 250 : frame.size() - 13)] = random();
+      crafted[13 + random() % std::min<size_t>(i % 4 == 0 ? SIZE_MAX : 70, frame.size() - 13)] =
+          random();
       reseal(crafted, view, frame.data());
       const Result<RowBlock> here = decode_on(engine(), crafted);
       const Result<RowBlock> on_cpu = decode_on(*engine_on(Device::kCpu), crafted);
@@ -104,12 +202,12 @@ TEST_P(CodecTest, CraftedFramesGetTheSameAnswerOnBothDevices) {
       refused += !here.ok();
     }
   }
-  EXPECT_GT(refused, 500);
+  EXPECT_GT(refused, 1000);
 }
 
 TEST_P(CodecTest, UnknownVersionsAndStagesAreRefusedByName) {
   const Description description = describe(SampleType::kI32, 1);
-  const Bytes frame = encode_on(engine(), description, kDeltaRans,
+  const Bytes frame = encode_on(engine(), description, chain_of("delta+rans"),
                                 make_rows(description, Signal::kWalk, 900, random));
   const FrameView view = value_of(parse_frame(frame));
   const auto with_byte = [&](size_t at, uint8_t value) {
@@ -119,7 +217,7 @@ TEST_P(CodecTest, UnknownVersionsAndStagesAreRefusedByName) {
     return decode_on(engine(), changed).status();
   };
   EXPECT_TRUE(fails_with(with_byte(4, 9), Code::kUnsupported, "frame version 9"));
-  EXPECT_TRUE(fails_with(with_byte(view.groups[0].bytes.data() - frame.data() + 2, 0x4F),
+  EXPECT_TRUE(fails_with(with_byte(view.groups[0].bytes.data() - frame.data(), 0x4F),
                          Code::kUnsupported, "predictor stage 0x4f"));
 }
 
@@ -129,15 +227,29 @@ TEST(Codec, EveryVectorTargetWritesAndReadsTheSameBytes) {
   Random random(3);
   Engine& engine = *engine_on(Device::kCpu);
   for (const SampleType type : kAllTypes) {
-    for (const uint32_t count : {700, 20011}) {
+    for (const char* spec : kSpecs) {
       const Description description = describe(type, 2);
-      const RowBlock rows = make_rows(description, Signal::kBursts, count, random);
-      const Bytes frame = encode_on(engine, description, kDeltaRans, rows);
+      const RowBlock rows = make_rows(description, kAllSignals[1 + random() % 3],
+                                      random() % 2 == 0 ? 700 : 9001, random);
+      const Bytes frame = encode_on(engine, description, chain_of(spec), rows);
       on_each_vector_target([&] {
-        EXPECT_TRUE(encode_on(engine, description, kDeltaRans, rows) == frame);
-        EXPECT_TRUE(value_of(decode_on(engine, frame)) == rows);
+        EXPECT_TRUE(encode_on(engine, description, chain_of(spec), rows) == frame) << spec;
+        EXPECT_TRUE(value_of(decode_on(engine, frame)) == rows) << spec;
       });
     }
+  }
+}
+
+TEST(Codec, ASpecThatCannotRunSaysWhy) {
+  for (const auto& [spec, words] :
+       std::map<std::string_view, std::string_view>{{"rans+delta", "cannot follow rans"},
+                                                    {"delta+delta", "cannot follow delta"},
+                                                    {"huffmann", "huffman"},
+                                                    {"delta+max", "give it alone"},
+                                                    {"delta+zstd", "give it alone"},
+                                                    {"lpc+rle", "not both"},
+                                                    {"", "codec"}}) {
+    EXPECT_TRUE(fails_with(parse_codec(spec).status(), Code::kUsage, words));
   }
 }
 

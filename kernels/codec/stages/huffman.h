@@ -1,0 +1,137 @@
+// `huffman`: canonical codes of at most 12 bits. A token's weight is its code's length.
+#pragma once
+
+#include "kernels/codec/stages/blocks.h"
+
+namespace hartley::codec::inline HARTLEY_DEVICE {
+
+class HuffmanEncoder {
+ public:
+  HARTLEY_INLINE HuffmanEncoder(const uint32_t* codes, uint8_t* to) : codes_(codes), out_{to} {}
+
+  HARTLEY_INLINE void put(uint32_t token, uint32_t raw, uint32_t raw_bits) {
+    const uint32_t unused = leading_bit(2 * frequency_of(codes_[token])) - 1;
+    held_ = (held_ << (kScaleBits - unused) | start_of(codes_[token]) >> unused) << raw_bits | raw;
+    bits_ += kScaleBits - unused + raw_bits;
+    if (out_.data == nullptr) return;
+    for (; bits_ >= 8; bits_ -= 8) out_.put(static_cast<uint32_t>(held_ >> (bits_ - 8)));
+  }
+  HARTLEY_INLINE uint32_t finish() {
+    if (out_.data == nullptr) return ceil_div(bits_, 8);
+    if (bits_ > 0) out_.put(static_cast<uint32_t>(held_ << (8 - bits_)));
+    return out_.size;
+  }
+
+ private:
+  const uint32_t* codes_;
+  BlockWriter out_;
+  uint64_t held_ = 0;
+  uint32_t bits_ = 0;
+};
+
+class HuffmanDecoder {
+ public:
+  HARTLEY_INLINE HuffmanDecoder(const uint32_t* slots, BlockReader in) : slots_(slots), in_(in) {}
+
+  HARTLEY_INLINE uint32_t token() {
+    for (; bits_ < kScaleBits + kMostRawBits; bits_ += 8) held_ = held_ << 8 | in_.take();
+    const uint32_t entry = slots_[held_ >> (bits_ - kScaleBits) & (kScale - 1)];
+    bits_ -= kScaleBits + 1 - leading_bit(2 * ((entry >> 8) % kScale + 1));
+    return entry % kTokens;
+  }
+  HARTLEY_INLINE uint32_t bits(uint32_t count) {
+    bits_ -= count;
+    return static_cast<uint32_t>(held_ >> bits_) & ((1U << count) - 1);
+  }
+  HARTLEY_INLINE bool is_spent() const { return in_.taken - bits_ / 8 == in_.size; }
+
+ private:
+  const uint32_t* slots_;
+  BlockReader in_;
+  uint64_t held_ = 0;
+  uint32_t bits_ = 0;
+};
+
+// Huffman's merging, on `used` counts that rise. Each is taken as at least `floor`. Leaves every
+// node's depth in `nodes`, the leaves first, and returns the greatest.
+HARTLEY_INLINE uint32_t merge_nodes(const uint64_t* leaves, uint32_t used, uint32_t floor,
+                                    uint32_t* nodes) {
+  for (uint32_t i = 0; i < used; ++i)
+    nodes[i] = greatest(static_cast<uint32_t>(leaves[i] / kTokens), floor);
+  const uint32_t root = 2 * used - 2;
+  // A node's count gives way to its parent's index, and that to its depth.
+  for (uint32_t leaf = 0, merged = used, next = used; next <= root; ++next) {
+    uint32_t total = 0;
+    for (int child = 0; child < 2; ++child) {
+      const bool takes_leaf = leaf < used && (merged == next || nodes[leaf] <= nodes[merged]);
+      uint32_t& node = nodes[takes_leaf ? leaf++ : merged++];
+      total += node;
+      node = next;
+    }
+    nodes[next] = total;
+  }
+  nodes[root] = 0;
+  for (uint32_t i = root; i-- > 0;) nodes[i] = nodes[nodes[i]] + 1;
+  return nodes[0];
+}
+
+// Rare tokens are counted as commoner until no code is too long.
+template <typename Team>
+HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, const uint32_t* counts) {
+  uint64_t* const leaves = space.entries;
+  // Of the tokens that never occur, the lowest come last.
+  team.each(0, kTokens,
+            [=](Index t) { leaves[t] = uint64_t{counts[t]} * kTokens + (kTokens - 1 - t); });
+  team.sort(leaves, kTokens);
+  // A code needs two tokens, even if one never occurs.
+  const uint32_t used =
+      greatest(sum(team, kTokens, [=](Index t) { return uint32_t{counts[t] > 0}; }), 2U);
+  const uint32_t unused = kTokens - used;
+  uint32_t* const depths = space.codes;
+  team.once([=] {
+    uint32_t floor = 1;
+    while (merge_nodes(leaves + unused, used, floor, depths) > kScaleBits) floor *= 2;
+    return floor;
+  });
+  team.each(0, kTokens, [=, lengths = space.weights](Index i) {
+    lengths[kTokens - 1 - leaves[i] % kTokens] =
+        static_cast<uint8_t>(i < unused ? 0 : depths[i - unused]);
+  });
+}
+
+// Shorter codes come first. Returns whether the lengths make a whole code.
+template <typename Team>
+HARTLEY_STAGE bool assign_codes(Team& team, const uint8_t* lengths, uint32_t* codes) {
+  const auto slots = [=](Index t) {
+    return lengths[t] == 0 ? 0 : lengths[t] > kScaleBits ? 2 * kScale : kScale >> lengths[t];
+  };
+  if (sum(team, kTokens, slots) != kScale) return false;
+  team.each(0, kTokens, [=](Index t) {
+    uint32_t start = 0;
+    for (Index other = 0; other < kTokens && lengths[t] > 0; ++other) {
+      if (lengths[other] < lengths[t] || (lengths[other] == lengths[t] && other < t))
+        start += slots(other);
+    }
+    codes[t] = slots(t) | start << 16;
+  });
+  return true;
+}
+
+template <typename Team>
+HARTLEY_TEAM void encode_huffman(Team& team, const Space& space, const uint32_t* residuals,
+                                 Stripes stripes, Tokens tokens, Writer& out) {
+  choose_lengths(team, space, team.counts());
+  assign_codes(team, space.weights, space.codes);
+  write_weights(team, space.weights, tokens, out);
+  encode_blocks<HuffmanEncoder>(team, space, residuals, stripes, out);
+}
+
+template <typename Team>
+HARTLEY_TEAM bool decode_huffman(Team& team, const Space& space, Reader& in, Stripes stripes,
+                                 Tokens tokens, uint32_t* residuals) {
+  if (!assign_codes(team, space.weights, space.codes)) return false;
+  fill_slots(team, space.codes, 1, space.slots);
+  return decode_blocks<HuffmanDecoder>(team, space, in, stripes, tokens, space.slots, residuals);
+}
+
+}  // namespace hartley::codec::inline HARTLEY_DEVICE

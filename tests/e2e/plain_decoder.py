@@ -1,0 +1,304 @@
+"""A slow decoder of .hty files, written from docs/format.md. It trusts its input."""
+
+import ctypes
+import itertools
+
+import numpy as np
+
+TYPES = [None, "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
+STAGES = {
+    0x00: "raw", 0x01: "decimal", 0x02: "dictionary", 0x03: "wide_delta", 0x04: "grid",
+    0x40: "delta", 0x41: "lag", 0x42: "multiple", 0x43: "lpc", 0xA0: "rle",
+    0xC0: "rans", 0xC1: "huffman", 0xC2: "arithmetic", 0xC3: "constant", 0xC4: "zstd",
+}  # fmt: skip
+
+
+def signed(value, bits=32):
+    return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
+
+
+def unzigzag(value):
+    return -(value + 1) // 2 if value % 2 else value // 2
+
+
+def ceil_div(a, b):
+    return -(-a // b)
+
+
+class Reader:
+    def __init__(self, data, seen=None):
+        self.data, self.at, self.seen = data, 0, seen
+
+    def more(self):
+        return self.at < len(self.data)
+
+    def take(self, size):
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+    def fixed(self, size):
+        return int.from_bytes(self.take(size), "little")
+
+    def varint(self):
+        byte = self.fixed(1)
+        return byte if byte < 128 else byte - 128 + 128 * self.varint()
+
+    def signed(self):
+        return unzigzag(self.varint())
+
+    def stage(self, *names):
+        """The parameters, if the next stage is one of these."""
+        if STAGES[self.data[self.at]] not in names:
+            return None
+        self.seen.add(STAGES[self.fixed(1)])
+        return Reader(self.take(self.fixed(1)))
+
+
+class Stripe:
+    """Turns tokens and raw bits into magnitudes."""
+
+    def __init__(self, length, direct, mantissa, rate, scale):
+        self.length, self.direct, self.mantissa = length, direct, mantissa
+        self.rate, self.scale = rate, scale
+        self.magnitudes = []
+
+    def context(self):
+        if not self.rate:
+            return 0, 0
+        top = (self.scale + 1).bit_length() - 1
+        level = 2 * top + (2 * (self.scale + 1) >> top) % 2
+        shift = max(level // 2 - 6, 0)
+        return shift, max(level - 2 * shift - 6, 0)
+
+    def split(self, token):
+        head, bits = token, 0
+        if token >= 2**self.direct:
+            head = 2**self.mantissa + token % 2**self.mantissa
+            bits = ((token - 2**self.direct) >> self.mantissa) + self.direct - self.mantissa
+        return head, min(bits + self.context()[0], 30)
+
+    def add(self, magnitude):
+        self.magnitudes.append(magnitude)
+        self.scale += (16 * min(magnitude, 2**26) - self.scale) >> self.rate
+
+
+def starts_of(weights):
+    if not any(weights):
+        return [0] + [4096] * 256
+    used = [0, *itertools.accumulate(w > 0 for w in weights)]
+    sums = [0, *itertools.accumulate(w * w for w in weights)]
+    factor = ((4096 - used[256]) << 32) // sums[256] + 1
+    return [u + (s * factor >> 32) for u, s in zip(used, sums, strict=True)]
+
+
+def rans(data, stripes, tables):
+    starts = [starts_of(weights) for weights in tables]
+    owners = [np.repeat(range(256), np.diff(start)).tolist() for start in starts]
+    states = [data.fixed(4) for _ in stripes]
+
+    def refill():
+        for s, state in enumerate(states):
+            if state < 2**15:
+                states[s] = state << 16 | data.fixed(2)
+
+    for step in range(stripes[0].length):
+        parts = {}
+        for s, stripe in enumerate(stripes):
+            if step < stripe.length:
+                table, slot = stripe.context()[1], states[s] % 4096
+                token = owners[table][slot]
+                start, end = starts[table][token : token + 2]
+                states[s] = (end - start) * (states[s] >> 12) + slot - start
+                head, bits = stripe.split(token)
+                parts[s] = [head << bits, bits]
+        refill()
+        for done in (0, 15):
+            for s, part in parts.items():
+                count = min(max(part[1] - done, 0), 15)
+                part[0] |= states[s] % 2**count << done
+                states[s] >>= count
+            refill()
+        for s, (magnitude, _) in parts.items():
+            stripes[s].add(magnitude)
+    assert set(states) == {2**15} and not data.more()
+
+
+def huffman(data, stripe, lengths):
+    tokens, code = {}, 0
+    for length, token in sorted((n, t) for t, n in enumerate(lengths) if n):
+        tokens[f"{code >> (12 - length):0{length}b}"] = token
+        code += 4096 >> length
+    bits = iter("".join(f"{byte:08b}" for byte in data.data))
+    for _ in range(stripe.length):
+        word = ""
+        while word not in tokens:
+            word += next(bits)
+        head, count = stripe.split(tokens[word])
+        stripe.add(head << count | int("0" + "".join(itertools.islice(bits, count)), 2))
+
+
+def arithmetic(data, stripe, weights):
+    starts, chances = starts_of(weights), {}
+    for node in range(1, 256):
+        span = 512 >> node.bit_length()
+        first, middle, end = (starts[node * span - 256 + k * span // 2] for k in range(3))
+        chances[node] = min(max(65536 * (end - middle) // max(end - first, 1), 16), 65520)
+    low, high, point = 0, 2**32 - 1, int.from_bytes(data.take(4).ljust(4, b"\0"), "big")
+
+    def decide(chance):
+        nonlocal low, high, point
+        split = low + ((high - low) * chance >> 16)
+        bit = point <= split
+        low, high = (low, split) if bit else (split + 1, high)
+        while low >> 24 == high >> 24:
+            low, high = (low << 8) % 2**32, (high << 8 | 255) % 2**32
+            point = (point << 8 | data.fixed(1)) % 2**32
+        return bit
+
+    for _ in range(stripe.length):
+        node = 1
+        while node < 256:
+            chance = chances[node]
+            bit = decide(chance)
+            chances[node] += (65535 - chance) >> 7 if bit else -(chance >> 7)
+            node = 2 * node + bit
+        magnitude, count = stripe.split(node - 256)
+        for _ in range(count):
+            magnitude = 2 * magnitude + decide(32768)
+        stripe.add(magnitude)
+    assert data.at == len(data.data) + 3
+
+
+def add_predictions(values, coefficients):
+    history = [np.float32(0)] * len(coefficients)
+    for i, value in enumerate(values):
+        total = np.float32(0)
+        for k in reversed(range(len(coefficients))):
+            total += coefficients[k] * history[-1 - k]
+        total = np.float32(min(max(total, -(2**30)), 2**30))
+        values[i] = signed(value + int(total + np.copysign(np.float32(0.5), total)))
+        history.append(np.float32(values[i]))
+
+
+def sequence(data, count):
+    lpc = data.stage("lpc")
+    coefficients = [np.float32(lpc.signed() / 4096) for _ in range(lpc.varint())] if lpc else []
+    coder = STAGES[data.data[data.at]]
+    given = data.stage("rans", "huffman", "arithmetic")
+    steps, (direct, mantissa), rate = given.varint(), divmod(given.fixed(1), 16), given.varint()
+    scale = given.varint() if rate else 0
+    tables = []
+    for _ in range(8 if rate else 1):
+        weights = []
+        while len(weights) < min(256, 2**direct + (32 - direct) * 2**mantissa):
+            weight = data.fixed(1)
+            weights += [weight] if weight else [0] * (1 + data.fixed(1))
+        tables.append(weights + [0] * (256 - len(weights)))
+    stripes = [
+        Stripe(min(steps, count - first), direct, mantissa, rate, scale)
+        for first in range(0, count, steps)
+    ]
+    each = 32 if coder == "rans" else 1
+    for i, size in enumerate([data.varint() for _ in range(ceil_div(len(stripes), each))]):
+        part = Reader(data.take(size))
+        if coder == "rans":
+            rans(part, stripes[32 * i : 32 * i + 32], tables)
+        else:
+            (huffman if coder == "huffman" else arithmetic)(part, stripes[i], tables[0])
+    residuals = []
+    for stripe in stripes:
+        values = [unzigzag(magnitude) for magnitude in stripe.magnitudes]
+        if lpc:
+            add_predictions(values, coefficients)
+        residuals += values
+    return residuals
+
+
+def plane(data, count):
+    differences = []
+    if given := data.stage("lag"):
+        differences.append((given.varint(), given.signed()))
+    while given := data.stage("delta"):
+        differences.append((1, given.signed() if given.more() else 0))
+    given = data.stage("multiple")
+    bias, multiple = (given.signed(), given.varint()) if given else (0, 1)
+    if given := data.stage("constant"):
+        values = [given.signed()] * count
+    elif given := data.stage("rle"):
+        runs, values = given.varint(), []
+        for value, gap in zip(sequence(data, runs), sequence(data, runs), strict=True):
+            values += [0] * (2 * gap if gap >= 0 else -2 * gap - 1) + [value]
+        values += [0] * (count - len(values))
+    else:
+        values = sequence(data, count)
+    values = [value * multiple + bias for value in values]
+    for lag, before in reversed(differences):
+        for i in range(count):
+            values[i] += values[i - lag] if i >= lag else values[i - 1] if i else before
+    return [signed(value) for value in values]
+
+
+def group(data, kind, count):
+    """Its values' bytes."""
+    width = np.dtype(kind).itemsize
+    bits = 8 * width
+
+    def words(count):
+        low = plane(data, count)
+        high = plane(data, count) if width == 8 else [0] * count
+        return [signed(a + (b << 32), bits) for a, b in zip(low, high, strict=True)]
+
+    def ordered(word):
+        word = signed(word, bits)
+        return word ^ (2 ** (bits - 1) - 1) if kind[0] == "f" and word < 0 else word
+
+    if (first := STAGES[data.data[0]]) in ("raw", "zstd"):
+        data.seen.add(first)
+        if first == "raw":
+            return data.data[1:]
+        out, size = ctypes.create_string_buffer(count * width), ctypes.c_size_t
+        zstd = ctypes.CDLL("libzstd.so.1")
+        zstd.ZSTD_decompress(out, size(len(out)), data.data[1:], size(len(data.data) - 1))
+        return out.raw
+    if given := data.stage("decimal"):
+        steps = np.array([signed(word, 52) for word in words(count)], "f8")
+        nearest = (steps / float(10 ** given.varint())).astype(kind).view(f"i{width}").tolist()
+        values = [ordered(f) + d for f, d in zip(nearest, words(count), strict=True)]
+    elif given := data.stage("dictionary"):
+        places, entries = plane(data, count), words(given.varint())
+        values = [entries[place] for place in places]
+    elif given := data.stage("wide_delta"):
+        values = list(itertools.accumulate(words(count), initial=given.varint()))[1:]
+    elif given := data.stage("grid"):
+        origin, step = given.varint(), given.varint()
+        points = zip(words(count), plane(data, count), strict=True)
+        values = [origin + point * step + distance for point, distance in points]
+    else:
+        values = words(count)
+    assert not data.more()
+    return np.array([ordered(value) for value in values], f"<i{width}").tobytes()
+
+
+def decode(file, seen):
+    """The samples' bytes. Adds the names of the stages that it meets to `seen`."""
+    data, samples = Reader(file), b""
+    data.at = int.from_bytes(file[6:10], "little")
+    while data.take(5) == b"\xf8HTF\x01":
+        data.fixed(4)
+        header = Reader(data.take(data.fixed(4) - 13)[:-4])
+        kind, channels, _, rows = (header.varint() for _ in range(4))
+        sections = {}
+        while header.more():
+            tag = header.varint()
+            sections[tag] = Reader(header.take(header.varint()))
+        band = ceil_div(rows, ceil_div(rows, 2**18))
+        for first in range(0, rows, band):
+            length, columns = min(band, rows - first), []
+            while len(columns) < channels:
+                count, size, _ = (sections[1].fixed(n) for n in (2, 4, 4))
+                stored = Reader(data.take(size), seen)
+                if count > 0:
+                    values = group(stored, TYPES[kind], count * length)
+                    columns += list(np.frombuffer(values, f"V{TYPES[kind][1]}").reshape(count, -1))
+            samples += np.stack(columns, axis=1).tobytes()
+    return samples
