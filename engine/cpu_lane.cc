@@ -12,8 +12,8 @@ constexpr size_t kKeptBytes = size_t{8} << 20;
 // memory does not grow with the number of lanes.
 constexpr size_t kLongBytes = size_t{4} << 20;
 std::mutex long_job_turn;
-// A lane that has turned to measuring gives back the codec's scratch.
-constexpr uint64_t kJobsToForgetCodec = 4;
+// This many take longer than getting the codec's scratch again does, so it is given back first.
+constexpr size_t kManyResults = 8192;
 
 void measure(Job& job, WindowRun& run, Scratch& scratch) {
   const Layout& layout = *job.layout;
@@ -53,10 +53,9 @@ class CpuLane final : public Lane {
     for (Job* job : batch) {
       if (job->decode) decode(*job);
       if (job->frame) job->encoded = encode_frame(*job->frame, for_codec_);
+      if (job->result_count() >= kManyResults) for_codec_.trim(0);
       for (WindowRun& run : job->runs) measure(*job, run, for_measures_);
-      jobs_since_frame_ = job->frame || job->decode ? 0 : jobs_since_frame_ + 1;
     }
-    if (jobs_since_frame_ >= kJobsToForgetCodec) for_codec_.trim(0);
     return {};
   }
 
@@ -69,7 +68,6 @@ class CpuLane final : public Lane {
 
   Scratch for_measures_;
   Scratch for_codec_;
-  uint64_t jobs_since_frame_ = 0;
 };
 
 }  // namespace

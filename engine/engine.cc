@@ -13,7 +13,7 @@ namespace {
 constexpr unsigned kMostDefaultLanes = 16;
 constexpr size_t kMostBatchJobs = 4096;
 // Pages that are given back must be faulted in again, which is worth it only beyond this.
-constexpr size_t kLargeHeapBytes = size_t{256} << 20;
+constexpr size_t kLargeHeapBytes = size_t{224} << 20;
 // A CPU lane takes small jobs together up to this size, to visit the queue less often.
 constexpr size_t kCpuBatchBytes = size_t{32} << 10;
 // The GPU counts overlapping windows afresh. Past this many samples a job would hold it for

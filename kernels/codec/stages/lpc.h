@@ -45,7 +45,7 @@ HARTLEY_STAGE void apply_lpc(Team& team, const Space& space, uint32_t order, Str
   float* const history = space.history;
   const float* const coefficients = space.coefficients;
   team.each_of(
-      stripes.tiles(), [](Index) { return kZeros; },
+      stripes.tiles(), [=](Index) { return kZeros; },
       [=](Index tile, Index i) { history[stripes.slot(tile, 0, 0) + tile * kZeros + i] = 0; });
   with_order(order, [&]<uint32_t kOrder>(std::integral_constant<uint32_t, kOrder>) {
     team.along(stripes, values, 0,
@@ -121,7 +121,7 @@ HARTLEY_STAGE uint32_t solve(Team& team, const Space& space, Sample sample, uint
     }
   }
   return team.once([=, coefficients = space.coefficients] {
-    constexpr double kBound = kMostCoefficient / 2;
+    constexpr double kBound = (kMostCoefficient - 1) / 2.0;
     for (uint32_t k = order; k < kMostOrder; ++k) coefficients[k] = 0;
     // Each is rounded before the next is solved, which then makes up for it.
     for (uint32_t k = order; k-- > 0;) {

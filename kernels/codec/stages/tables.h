@@ -22,7 +22,8 @@ HARTLEY_STAGE void weigh(Team& team, const uint32_t* counts, uint8_t* weights) {
   team.each(0, kTokens, [=](Index t) {
     const float share =
         greatest(static_cast<float>(static_cast<int32_t>(counts[t])) - one_slot, 0.0F);
-    const auto weight = static_cast<int32_t>(__builtin_sqrtf(share * scale) + 0.5F);
+    const float raised = __builtin_sqrtf(share * scale) + 0.5F;
+    const auto weight = static_cast<int32_t>(raised);
     weights[t] = static_cast<uint8_t>(counts[t] == 0 ? 0 : least(greatest(weight, 1), 255));
   });
 }

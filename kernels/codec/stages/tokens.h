@@ -112,7 +112,7 @@ constexpr uint32_t kLeftOut = 1U << 31;
 template <typename Team, typename F>
 HARTLEY_TEAM Cost estimate(Team& team, const Space& space, uint32_t count, Cost each, F f) {
   constexpr uint32_t kUsed = 72;
-  team.map(count, f, [symbols = space.symbols](Index i, uint32_t value) {
+  team.map(count, f, [=, symbols = space.symbols](Index i, uint32_t value) {
     symbols[i] =
         static_cast<uint16_t>(value == kLeftOut ? kUsed : Tokens{4, 1}.symbol(zigzag(value)));
     return 0U;
