@@ -1,6 +1,5 @@
 #include "cli/options.h"
-#include "engine/offline.h"
-#include "formats/hty.h"
+#include "engine/file_codec.h"
 
 namespace hartley::cli {
 namespace {
@@ -22,18 +21,8 @@ struct Compress {
     HARTLEY_ASSIGN(const auto engine,
                    device.start_engine(*opened.input, Processor::pool_bytes(description, {})));
 
-    HtyWriter writer(*file, description);
-    HARTLEY_ASSIGN(RowBlock block, opened.source->next());
-    Processor processor(*engine, description, block.first, chosen.chain,
-                        {.frame = [&](ByteView frame) { return writer.write(frame); }});
-    uint64_t raw_bytes = 0;
-    while (block.rows > 0) {
-      raw_bytes += block.samples.size() + bytes_of(block.times).size();
-      HARTLEY_TRY(processor.add(block));
-      HARTLEY_ASSIGN(block, opened.source->next());
-    }
-    HARTLEY_TRY(processor.finish());
-    HARTLEY_TRY(writer.finish());
+    HARTLEY_ASSIGN(const uint64_t raw_bytes,
+                   encode_file(*engine, *opened.source, chosen.chain, *file));
     HARTLEY_TRY(file->commit());
     say("{}: {} of rows in {}, ratio {:.2f}", file->name(), format_size(raw_bytes),
         format_size(file->written()),

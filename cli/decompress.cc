@@ -1,6 +1,5 @@
 #include "cli/options.h"
-#include "engine/offline.h"
-#include "formats/hty.h"
+#include "engine/file_codec.h"
 
 namespace hartley::cli {
 namespace {
@@ -18,43 +17,21 @@ struct Decompress {
     HARTLEY_ASSIGN(const auto sink, open_sink(*file, format, reader.description()));
     HARTLEY_ASSIGN(const auto engine,
                    device.start_engine(*input, Processor::pool_bytes(reader.description(), {})));
-    HARTLEY_TRY(copy_rows(reader, *engine, *sink));
+    HARTLEY_TRY(decode_file(
+        *engine, reader,
+        {.rows = [&](const RowBlock& block) { return sink->write(block); },
+         .gap = [&](const Gap& gap) { return output.allow(gap); },
+         .cut = [&](const Status& damage, RowOffset end) { return allow_cut(damage, end); }}));
     HARTLEY_TRY(sink->finish());
     return file->commit();
   }
 
-  Status copy_rows(HtyReader& reader, Engine& engine, Sink& sink) const {
-    JobQueue queue(engine);
-    std::deque<HtyReader::Frame> waiting;
-    const auto write_one = [&] {
-      const JobPtr job = queue.take();
-      const HtyReader::Frame frame = std::move(waiting.front());
-      waiting.pop_front();
-      if (job->status.ok()) return sink.write(job->decoded);
-      return output.allow(
-          {frame.header.first, frame.header.end(), at_frame(job->status, frame.place)});
-    };
-    for (std::optional<RowOffset> end;;) {
-      Result<std::optional<HtyReader::Frame>> next = reader.next();
-      if (next.status().code() == Code::kDamaged && end) {
-        if (!output.skip_gaps)
-          return error(Code::kDamaged, "{}; add --skip-gaps to take the rows before {}",
-                       next.status().message(), *end);
-        say("hartley: {}; only the rows before {} are taken", next.status().message(), *end);
-        break;
-      }
-      HARTLEY_ASSIGN(auto frame, std::move(next));
-      if (!frame) break;
-      if (end && *end != frame->header.first) {
-        HARTLEY_TRY(output.allow(
-            {*end, frame->header.first, error(Code::kGap, "they are not in the file")}));
-      }
-      end = frame->header.end();
-      queue.add(Job::decoding(std::exchange(frame->bytes, {}), frame->header.raw_bytes()));
-      waiting.push_back(*std::move(frame));
-      while (queue.full()) HARTLEY_TRY(write_one());
+  Status allow_cut(const Status& damage, RowOffset end) const {
+    if (!output.skip_gaps) {
+      return error(Code::kDamaged, "{}; add --skip-gaps to take the rows before {}",
+                   damage.message(), end);
     }
-    while (!queue.empty()) HARTLEY_TRY(write_one());
+    say("hartley: {}; only the rows before {} are taken", damage.message(), end);
     return {};
   }
 };

@@ -17,7 +17,7 @@ Result<Response> call(Connection& connection,
   Response response;
   HARTLEY_TRY(connection.on_any([&](Stub& stub) {
     grpc::ClientContext context;
-    return connection.status_of((stub.*method)(&context, request, &response), context);
+    return connection.outcome_of((stub.*method)(&context, request, &response), context);
   }));
   return response;
 }
@@ -29,12 +29,12 @@ Result<StreamInfo> stream_of(const Result<Response>& response) {
 
 // Gives each reply to `take`. Its error cancels the call and is put in `refused`.
 template <typename Response, typename Take>
-Status receive(Connection& connection, grpc::ClientContext& context,
-               grpc::ClientReader<Response>& reader, Status& refused, Take take) {
+Outcome receive(Connection& connection, grpc::ClientContext& context,
+                grpc::ClientReader<Response>& reader, Status& refused, Take take) {
   for (Response response; refused.ok() && reader.Read(&response);) refused = take(response);
   if (!refused.ok()) context.TryCancel();
-  const grpc::Status outcome = reader.Finish();
-  return refused.ok() ? connection.status_of(outcome, context) : Status();
+  const grpc::Status status = reader.Finish();
+  return refused.ok() ? connection.outcome_of(status, context) : Outcome();
 }
 
 class ReadReplies {
@@ -156,17 +156,17 @@ Status Client::read(const std::string& name, const ReadOptions& options,
   request.set_follow(options.follow);
 
   ReadReplies replies(options, handlers);
-  Status outcome;
+  Status failure;
   HARTLEY_TRY(connection_->on_any([&](Stub& stub) {
     grpc::ClientContext context;
-    Status status =
-        receive(*connection_, context, *stub.Read(&context, request), outcome,
+    Outcome outcome =
+        receive(*connection_, context, *stub.Read(&context, request), failure,
                 [&](const v1::ReadResponse& response) { return replies.take(response); });
     // Another server would give the rows again from the start.
-    if (replies.has_begun() && outcome.ok()) std::swap(outcome, status);
-    return status;
+    if (replies.has_begun() && failure.ok()) failure = std::exchange(outcome, {}).status;
+    return outcome;
   }));
-  return outcome;
+  return failure;
 }
 
 Status Client::subscribe(const std::string& name_or_pattern, const SubscribeOptions& options,

@@ -14,8 +14,6 @@ namespace hartley {
 namespace {
 
 constexpr std::chrono::milliseconds kRetryPause{100};
-constexpr std::string_view kBusy =
-    "is short of buffers or threads; try again, or raise grpc.buffers";
 
 std::shared_ptr<grpc::Channel> open_channel(const std::string& server) {
   grpc::ChannelArguments arguments;
@@ -52,15 +50,16 @@ Connection::Connection(ClientOptions options) : options_(std::move(options)) {
   }
 }
 
-Status Connection::on_any(const std::function<Status(Stub&)>& attempt) {
+Status Connection::on_any(const std::function<Outcome(Stub&)>& attempt) {
   Status status(Code::kUsage, "no server is named");
   for (size_t tried = 0; tried < stubs_.size(); ++tried) {
     size_t index = current_;
     const auto give_up = std::chrono::steady_clock::now() + options_.retry_for;
     while (true) {
       catch_up(*channels_[index]);
-      status = attempt(*stubs_[index]);
-      if (!status.message().ends_with(kBusy) || std::chrono::steady_clock::now() >= give_up) break;
+      const Outcome outcome = attempt(*stubs_[index]);
+      status = outcome.status;
+      if (!outcome.busy || std::chrono::steady_clock::now() >= give_up) break;
       std::this_thread::sleep_for(kRetryPause);
     }
     if (status.code() != Code::kUnavailable) break;
@@ -69,7 +68,8 @@ Status Connection::on_any(const std::function<Status(Stub&)>& attempt) {
   return status;
 }
 
-Status Connection::status_of(const grpc::Status& status, const grpc::ClientContext& context) const {
+Outcome Connection::outcome_of(const grpc::Status& status,
+                               const grpc::ClientContext& context) const {
   if (status.ok()) return {};
   const auto& trailers = context.GetServerTrailingMetadata();
   if (const auto code = trailers.find(kErrorTrailer); code != trailers.end()) {
@@ -85,8 +85,14 @@ Status Connection::status_of(const grpc::Status& status, const grpc::ClientConte
   const std::string cause = printable(trim(std::string_view(whole).substr(whole.rfind(':') + 1)));
   switch (status.error_code()) {
     case grpc::RESOURCE_EXHAUSTED:
-      if (whole.find("larger than") == std::string::npos)
-        return error(Code::kUnavailable, "the daemon at {} {}", server, kBusy);
+      if (whole.find("larger than") == std::string::npos) {
+        return {
+            error(
+                Code::kUnavailable,
+                "the daemon at {} is short of buffers or threads; try again, or raise grpc.buffers",
+                server),
+            true};
+      }
       return error(Code::kLimit, "the daemon at {} refused the call: {}", server, printable(whole));
     case grpc::UNIMPLEMENTED:
       return error(Code::kUnsupported,
@@ -100,7 +106,7 @@ Status Connection::status_of(const grpc::Status& status, const grpc::ClientConte
   }
 }
 
-Status Connection::with_retries(const std::function<Status(Stub&, bool&)>& attempt,
+Status Connection::with_retries(const std::function<Outcome(Stub&, bool&)>& attempt,
                                 const std::function<bool(std::chrono::milliseconds)>& pause) {
   using Steady = std::chrono::steady_clock;
   for (Steady::time_point give_up;;) {

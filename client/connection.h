@@ -7,6 +7,14 @@
 
 namespace hartley {
 
+// How one try at a call ended.
+struct Outcome {
+  Outcome(Status how = {}, bool is_busy = false) : status(std::move(how)), busy(is_busy) {}
+
+  Status status;
+  bool busy;  // The daemon is there, but had no room for the call.
+};
+
 // A channel to each server, and which of them answered last. Thread-safe.
 class Connection {
  public:
@@ -16,13 +24,13 @@ class Connection {
 
   // Runs `attempt` on each server in turn until it gives anything but kUnavailable. One that is
   // there but busy is waited for.
-  Status on_any(const std::function<Status(Stub&)>& attempt);
-  // The outcome of a call to the current server.
-  Status status_of(const grpc::Status& status, const grpc::ClientContext& context) const;
+  Status on_any(const std::function<Outcome(Stub&)>& attempt);
+  // Of a call to the current server.
+  Outcome outcome_of(const grpc::Status& status, const grpc::ClientContext& context) const;
 
   // Keeps trying after a call that had been working is lost. `attempt` sets its flag once it works,
   // and `pause` waits between tries and returns whether to go on.
-  Status with_retries(const std::function<Status(Stub&, bool& worked)>& attempt,
+  Status with_retries(const std::function<Outcome(Stub&, bool& worked)>& attempt,
                       const std::function<bool(std::chrono::milliseconds)>& pause);
 
  private:

@@ -149,7 +149,7 @@ class BufferedWriter final : public Writer {
     fail(outcome.ok() ? error(Code::kUnavailable, "the daemon ended the call") : outcome);
   }
 
-  Status run_call(Connection::Stub& stub, bool& worked) {
+  Outcome run_call(Connection::Stub& stub, bool& worked) {
     grpc::ClientContext context;
     std::unique_lock lock(mutex_);
     HARTLEY_TRY(failure_);
@@ -163,12 +163,12 @@ class BufferedWriter final : public Writer {
     while (call->Write(request) && next_request(request)) {
     }
     receiver.join();
-    const grpc::Status outcome = call->Finish();
+    const grpc::Status status = call->Finish();
 
     lock.lock();
     const CallState ended = std::exchange(call_, {});
     worked = worked || ended.is_open;
-    return ended.closed.ok() ? connection_->status_of(outcome, context) : ended.closed;
+    return ended.closed.ok() ? connection_->outcome_of(status, context) : ended.closed;
   }
 
   // Waits for something to send. Returns false once the call is over.

@@ -27,6 +27,7 @@ grpc:
   max_message: 32MiB
   buffers: 96MiB
   max_readers: 64
+  max_codec_calls: 8
 
 metrics:
   results: ["*"]

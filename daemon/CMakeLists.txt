@@ -14,7 +14,9 @@ hartley_layer(daemon
   ingest/stream_replay.cc
   ingest/stream_settings.cc
   ingest/stream_writers.cc
+  rpc/compress.cc
   rpc/cursor.cc
+  rpc/decompress.cc
   rpc/ingest_message.cc
   rpc/ingest_queue.cc
   rpc/ingest_session.cc

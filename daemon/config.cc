@@ -94,6 +94,7 @@ const std::vector<Key>& keys() {
       {"grpc.max_message", size(&Config::max_message, 4 * kMiB, 1024 * kMiB)},
       {"grpc.buffers", size(&Config::grpc_buffers, 8 * kMiB, kMiB * kMiB)},
       {"grpc.max_readers", count(&Config::max_readers, 1, 4096)},
+      {"grpc.max_codec_calls", count(&Config::max_codec_calls, 1, 256)},
       {"metrics.results",
        [](Config& config, std::string_view text) {
          config.result_patterns.clear();

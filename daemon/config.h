@@ -47,6 +47,7 @@ struct Config {
   uint64_t max_message = uint64_t{32} << 20;
   uint64_t grpc_buffers = uint64_t{96} << 20;
   uint64_t max_readers = 64;
+  uint64_t max_codec_calls = 8;
 
   std::vector<std::string> result_patterns = {"*"};
   uint64_t max_series = 10'000;

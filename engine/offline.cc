@@ -3,6 +3,14 @@
 #include "kernels/core/error.h"
 
 namespace hartley {
+namespace {
+
+// What a job holds outside the pool.
+size_t heap_bytes(const Job& job) {
+  return job.output_bytes() + (job.decode ? job.input_bytes() : 0);
+}
+
+}  // namespace
 
 JobQueue::~JobQueue() {
   for (const auto& [job, done] : jobs_) done.wait();
@@ -12,7 +20,7 @@ void JobQueue::submit_held() {
   if (!held_) return;
   const auto done = std::make_shared<std::promise<void>>();
   held_->on_done = [done] { done->set_value(); };
-  bytes_ += held_->output_bytes();
+  bytes_ += heap_bytes(*held_);
   jobs_.emplace_back(held_, done->get_future());
   engine_.submit(std::exchange(held_, nullptr));
 }
@@ -31,7 +39,7 @@ JobPtr JobQueue::take() {
   jobs_.front().second.wait();
   JobPtr job = std::move(jobs_.front().first);
   jobs_.pop_front();
-  bytes_ -= job->output_bytes();
+  bytes_ -= heap_bytes(*job);
   return job;
 }
 
@@ -47,6 +55,7 @@ Processor::Processor(Engine& engine, const Description& description, RowOffset f
     : pipeline_(engine.pool(), description, first, first),
       queue_(engine),
       makes_frames_(chain.has_value()),
+      description_(description),
       sink_(std::move(sink)) {
   pipeline_.set_chain(chain);
 }
@@ -60,6 +69,25 @@ Status Processor::set_measures(std::span<const MeasureSpec> measures) {
   return pipeline_.set_measures(std::move(cursors));
 }
 
+Status Processor::set_ration(Ration ration) {
+  const size_t bytes =
+      Pipeline::floor_bytes(description_, uint64_t{ration.frames} * rows_per_frame(description_));
+  if (!pipeline_.ring().account().set_floor(bytes / Pool::kBlockBytes).ok()) {
+    return error(Code::kLimit,
+                 "the streams that are open leave less than {} of the pool; raise memory.pool",
+                 format_size(bytes));
+  }
+  ration_ = std::move(ration);
+  return {};
+}
+
+RowOffset Processor::reserve(RowOffset wanted) {
+  Ring& ring = pipeline_.ring();
+  if (!ration_) return ring.reserve(wanted);
+  const uint64_t most_rows = uint64_t{ration_->frames} * rows_per_frame(description_);
+  return ring.reserve(std::min(wanted, ring.begin() + most_rows));
+}
+
 Status Processor::add(const RowBlock& block) {
   Ring& ring = pipeline_.ring();
   if (block.first != ring.end()) {
@@ -68,7 +96,7 @@ Status Processor::add(const RowBlock& block) {
   const RowSpans rows = RowSpans::of(block);
   ring.add_marks(block.marks);
   while (ring.end() < block.end()) {
-    const RowOffset room = ring.reserve(block.end());
+    const RowOffset room = reserve(block.end());
     const bool stuck = room == ring.end();
     if (!stuck) {
       ring.write(rows.slice(ring.end(), room));
@@ -79,7 +107,9 @@ Status Processor::add(const RowBlock& block) {
       HARTLEY_TRY(take_one());
     } else if (stuck) {
       pipeline_.release(RowOffset::max());
-      HARTLEY_CHECK(ring.reserve(block.end()) > ring.end());
+      if (reserve(block.end()) > ring.end()) continue;
+      HARTLEY_CHECK(ration_);
+      HARTLEY_TRY(ration_->wait());
     }
   }
   return {};

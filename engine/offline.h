@@ -1,4 +1,4 @@
-// The engine driven by one thread that waits for it, as the commands that need no daemon do.
+// The engine driven by one thread that waits for it, as commands and one-off calls do.
 #pragma once
 
 #include <future>
@@ -11,7 +11,10 @@ namespace hartley {
 // Runs jobs side by side and gives them back in the order in which they were added.
 class JobQueue {
  public:
-  explicit JobQueue(Engine& engine) : engine_(engine) {}
+  static constexpr size_t kMostBytes = size_t{96} << 20;
+
+  explicit JobQueue(Engine& engine, size_t most_bytes = kMostBytes)
+      : engine_(engine), most_bytes_(most_bytes) {}
   ~JobQueue();
   JobQueue(const JobQueue&) = delete;
   JobQueue& operator=(const JobQueue&) = delete;
@@ -19,19 +22,26 @@ class JobQueue {
   void add(JobPtr job);
   bool empty() const { return jobs_.empty() && !held_; }
   // Enough is under way to keep every lane busy.
-  bool full() const { return jobs_.size() >= 4 * engine_.lanes() || bytes_ >= kMostBytes; }
+  bool full() const { return jobs_.size() >= 4 * engine_.lanes() || bytes_ >= most_bytes_; }
   // Waits for the oldest job.
   JobPtr take();
 
  private:
-  static constexpr size_t kMostBytes = size_t{96} << 20;
-
   void submit_held();
 
   Engine& engine_;
+  const size_t most_bytes_;
   std::deque<std::pair<JobPtr, std::future<void>>> jobs_;
   size_t bytes_ = 0;
   JobPtr held_;  // A job that is alone is kept back, for take() to run on its own thread.
+};
+
+// What one piece of work may take of an engine that serves others too.
+struct Ration {
+  uint32_t frames = 1;  // Held at once, counted at kFrameBytes each.
+  // Called while others still hold blocks of the pool that are due to this work. It pauses, or
+  // fails to end the work.
+  std::function<Status()> wait;
 };
 
 // Measures and encodes rows as they are added, in bounded memory.
@@ -51,6 +61,8 @@ class Processor {
             std::optional<Chain> chain, Sink sink);
 
   Status set_measures(std::span<const MeasureSpec> measures);
+  // Reserves the ration in the pool, and keeps within it. For a processor with no measures.
+  Status set_ration(Ration ration);
   // The rows must follow those before them.
   Status add(const RowBlock& block);
   // Waits for the output of every full window and full frame so far.
@@ -61,11 +73,14 @@ class Processor {
  private:
   Status cut_jobs(bool lone_windows);
   Status take_one();
+  RowOffset reserve(RowOffset wanted);
 
   Pipeline pipeline_;
   JobQueue queue_;
   const bool makes_frames_;
+  const Description description_;
   Sink sink_;
+  std::optional<Ration> ration_;
 };
 
 }  // namespace hartley

@@ -35,9 +35,12 @@ Result<std::unique_ptr<Input>> Input::open(const std::string& path) {
   return input;
 }
 
-Input::~Input() { close(descriptor_); }
+Input::~Input() {
+  if (!pull_) close(descriptor_);
+}
 
 Result<size_t> Input::read_some(uint8_t* out, size_t most) {
+  if (pull_) return pull_(out, most);
   while (true) {
     const ssize_t count = ::read(descriptor_, out, most);
     if (count >= 0) return static_cast<size_t>(count);
@@ -81,7 +84,7 @@ Result<size_t> Input::read(uint8_t* out, size_t least, size_t most) {
 
 bool Input::flowing() const {
   pollfd watched{descriptor_, POLLIN, 0};
-  return size_ || poll(&watched, 1, kPauseMilliseconds) > 0;
+  return size_ || pull_ || poll(&watched, 1, kPauseMilliseconds) > 0;
 }
 
 Result<std::unique_ptr<Output>> Output::create(const std::string& path, bool replace) {
@@ -111,11 +114,15 @@ Result<std::unique_ptr<Output>> Output::create(const std::string& path, bool rep
 }
 
 Output::~Output() {
-  close(descriptor_);
+  if (!push_) close(descriptor_);
   if (!draft_.empty()) unlink(draft_.c_str());
 }
 
 Status Output::write(ByteView bytes) {
+  if (push_) {
+    written_ += bytes.size();
+    return push_(bytes);
+  }
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;

@@ -1,6 +1,7 @@
-// Files and pipes, read and written from front to back.
+// Files, pipes and other runs of bytes, read and written from front to back.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -10,8 +11,12 @@ namespace hartley {
 
 class Input {
  public:
+  // Waits for bytes, puts up to `most` of them at `out`, and returns how many. None mean the end.
+  using Pull = std::function<Result<size_t>(uint8_t* out, size_t most)>;
+
   // "-" is the standard input.
   static Result<std::unique_ptr<Input>> open(const std::string& path);
+  Input(std::string name, Pull pull) : name_(std::move(name)), pull_(std::move(pull)) {}
   ~Input();
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
@@ -35,8 +40,9 @@ class Input {
   Input(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
   Result<size_t> read_some(uint8_t* out, size_t most);
 
-  const int descriptor_;
+  const int descriptor_ = -1;
   const std::string name_;
+  const Pull pull_;  // In place of a descriptor.
   std::optional<uint64_t> size_;
   uint64_t position_ = 0;
   Bytes buffer_;
@@ -47,8 +53,11 @@ class Input {
 // A file appears under its name only when it is committed, so a failure leaves nothing behind.
 class Output {
  public:
+  using Push = std::function<Status(ByteView)>;
+
   // "-" is the standard output. An existing file is refused unless `replace`.
   static Result<std::unique_ptr<Output>> create(const std::string& path, bool replace);
+  Output(std::string name, Push push) : name_(std::move(name)), push_(std::move(push)) {}
   ~Output();
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
@@ -65,8 +74,9 @@ class Output {
  private:
   Output(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
 
-  const int descriptor_;
+  const int descriptor_ = -1;
   const std::string name_;
+  const Push push_;  // In place of a descriptor.
   std::string target_;
   std::string draft_;
   uint64_t written_ = 0;

@@ -1,5 +1,6 @@
 #include "proto/convert.h"
 
+#include "kernels/codec/frame.h"
 #include "kernels/core/bytes.h"
 #include "kernels/core/error.h"
 #include "kernels/core/text.h"
@@ -153,6 +154,15 @@ Result<StreamInfo> from_proto(const v1::Stream& message) {
   return info;
 }
 
+void to_proto(const Description& description, v1::FileDescription& out) {
+  out.set_name(description.name);
+  put_description(description, *out.mutable_spec());
+}
+
+Result<Description> from_proto(const v1::FileDescription& message) {
+  return description_of(message.name(), message.spec());
+}
+
 void to_proto(const Position& position, v1::Position& out) {
   if (position.offset) out.set_offset(position.offset->value);
   if (position.time) out.set_time(*position.time);
@@ -184,6 +194,18 @@ Result<RowBlock> from_proto(const v1::Rows& message, const Description& descript
                  block.first);
   }
   return block;
+}
+
+Status in_messages(const RowBlock& block, const Description& description,
+                   const std::function<Status(const RowBlock&)>& each) {
+  // A row has at most an anchor and a break, so this many rows keep within a message's marks.
+  constexpr uint64_t kMarkedRows = 16384;
+  uint64_t step = std::max(rows_per_frame(description), 1U);
+  if (block.marks.size() > kMarkedRows) step = std::min(step, kMarkedRows);
+  if (block.rows <= step) return each(block);
+  for (RowOffset at = block.first; at < block.end(); at = at + step)
+    HARTLEY_TRY(each(slice(block, at, std::min(at + step, block.end()))));
+  return {};
 }
 
 void to_proto(const Gap& gap, v1::Gap& out) {

@@ -1,6 +1,8 @@
 // Between the messages of hartley.v1 and the data model.
 #pragma once
 
+#include <functional>
+
 #include "hartley/stream.h"
 #include "hartley/v1/service.pb.h"
 
@@ -14,6 +16,7 @@ void to_proto(const Measures& measures, v1::Measures& out);
 void to_proto(const StreamSpec& spec, v1::StreamSpec& out);
 void to_proto(const StreamUpdate& update, v1::UpdateStreamRequest& out);
 void to_proto(const StreamInfo& info, v1::Stream& out);
+void to_proto(const Description& description, v1::FileDescription& out);
 void to_proto(const Position& position, v1::Position& out);
 void to_proto(const RowBlock& block, v1::Rows& out);
 void to_proto(const Gap& gap, v1::Gap& out);
@@ -26,9 +29,14 @@ Measures from_proto(const v1::Measures& message);
 Result<StreamSpec> from_proto(const std::string& name, const v1::StreamSpec& message);
 StreamUpdate from_proto(const v1::UpdateStreamRequest& message);
 Result<StreamInfo> from_proto(const v1::Stream& message);
+Result<Description> from_proto(const v1::FileDescription& message);
 Position from_proto(const v1::Position& message);
 Result<RowBlock> from_proto(const v1::Rows& message, const Description& description);
 Result<ResultBlock> from_proto(const v1::ResultBlock& message);
+
+// Gives `each` the block in parts that any client or daemon takes as one message.
+Status in_messages(const RowBlock& block, const Description& description,
+                   const std::function<Status(const RowBlock&)>& each);
 
 // For v1::Rows and v1::Chunk.
 template <typename Message>

@@ -12,6 +12,7 @@
 
 #include "daemon/listen.h"
 #include "daemon/rpc/call_status.h"
+#include "daemon/rpc/codec_calls.h"
 #include "daemon/rpc/ingest_queue.h"
 #include "daemon/rpc/readers.h"
 #include "formats/description.h"
@@ -24,15 +25,24 @@ using grpc::ServerContext;
 
 constexpr uint32_t kMostPageStreams = 1000;
 constexpr size_t kPageBytes = size_t{1} << 20;
-// Threads for unary calls, besides those of the readers.
+// Threads for unary calls, besides those of the readers and the codec calls.
 constexpr int kUnaryThreads = 256;
 constexpr int kLeastPingMilliseconds = 5000;
 constexpr int kKeepaliveMilliseconds = 60'000;
 constexpr std::chrono::milliseconds kShutdownGrace{500};
+// Codec calls get a frame for each this much of the pool, which keeps them under a quarter of it.
+constexpr uint64_t kPoolBytesPerFrame = 5 * kFrameBytes;
+constexpr uint64_t kMostCallFrames = 8;
+constexpr std::chrono::milliseconds kPoolPause{2};
+
+Status client_gone() { return {Code::kCancelled, "the client has gone"}; }
 
 class Service final : public v1::HartleyService::WithRawMethod_Ingest<v1::HartleyService::Service> {
  public:
-  explicit Service(Registry& registry) : registry_(registry) {}
+  explicit Service(Registry& registry) : registry_(registry) {
+    add_codec_call("Compress", serve_compress);
+    add_codec_call("Decompress", serve_decompress);
+  }
 
   grpc::Status CreateStream(ServerContext* context, const v1::CreateStreamRequest* request,
                             v1::CreateStreamResponse* response) override {
@@ -104,7 +114,6 @@ class Service final : public v1::HartleyService::WithRawMethod_Ingest<v1::Hartle
   template <typename Request, typename Response, typename Serve>
   grpc::Status serve_reader(ServerContext& context, const Request& request,
                             grpc::ServerWriter<Response>& writer, Serve serve) {
-    const Status gone(Code::kCancelled, "the client has gone");
     const uint64_t most = registry_.services().config.max_readers;
     const Status status =
         ++readers_ > most
@@ -114,15 +123,74 @@ class Service final : public v1::HartleyService::WithRawMethod_Ingest<v1::Hartle
                   most)
             : serve(registry_, request,
                     {[&](const Response& response) {
-                       return writer.Write(response) ? Status() : gone;
+                       return writer.Write(response) ? Status() : client_gone();
                      },
-                     [&] { return context.IsCancelled() ? gone : registry_.check_serving(); }});
+                     [&] {
+                       return context.IsCancelled() ? client_gone() : registry_.check_serving();
+                     }});
     --readers_;
+    return finish(context, status);
+  }
+
+  template <typename Request, typename Response>
+  using ServeCodec = Status (*)(Engine&, const Ration&, const Exchange<Request, Response>&);
+  template <typename Response>
+  using RawStream = grpc::ServerReaderWriter<Response, grpc::ByteBuffer>;
+
+  // The generated handler would take a request that does not parse for the end of the requests,
+  // and close a file that lacks rows. This one takes them as bytes.
+  template <typename Request, typename Response>
+  void add_codec_call(const std::string& name, ServeCodec<Request, Response> serve) {
+    const auto* method = Request::descriptor()->file()->service(0)->FindMethodByName(name);
+    MarkMethodStreamed(
+        method->index(),
+        new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, Response>(
+            [serve](Service* self, ServerContext* context, RawStream<Response>* stream) {
+              return self->serve_codec_call(*context, *stream, serve);
+            },
+            this));
+  }
+
+  template <typename Request, typename Response>
+  grpc::Status serve_codec_call(ServerContext& context, RawStream<Response>& stream,
+                                ServeCodec<Request, Response> serve) {
+    Services& services = registry_.services();
+    const auto check = [&] {
+      return context.IsCancelled() ? client_gone() : registry_.check_accepting();
+    };
+    const auto receive = [&](Request& request) -> Result<bool> {
+      grpc::ByteBuffer bytes;
+      const bool more = stream.Read(&bytes);
+      HARTLEY_TRY(check());
+      if (!more || grpc::SerializationTraits<Request>::Deserialize(&bytes, &request).ok())
+        return more;
+      return error(Code::kInvalid, "a message is not a valid {}", Request::descriptor()->name());
+    };
+    const auto send = [&](const Response& response) {
+      HARTLEY_TRY(check());
+      return stream.Write(response) ? Status() : client_gone();
+    };
+    const auto wait = [&] {
+      services.relieve();
+      std::this_thread::sleep_for(kPoolPause);
+      return check();
+    };
+    const uint64_t frames = services.config.pool_bytes / kPoolBytesPerFrame;
+    const uint64_t most = std::min(services.config.max_codec_calls, frames);
+    const Ration ration{static_cast<uint32_t>(std::min(frames / most, kMostCallFrames)), wait};
+    const Status status =
+        ++codec_calls_ > most
+            ? error(Code::kLimit,
+                    "{} Compress and Decompress calls are open already; end one, or raise {}", most,
+                    most < services.config.max_codec_calls ? "memory.pool" : "grpc.max_codec_calls")
+            : serve(services.engine, ration, {receive, send});
+    --codec_calls_;
     return finish(context, status);
   }
 
   Registry& registry_;
   std::atomic<uint64_t> readers_ = 0;
+  std::atomic<uint64_t> codec_calls_ = 0;
 };
 
 class Server final : public RpcServer {
@@ -151,7 +219,8 @@ class Server final : public RpcServer {
     builder.SetResourceQuota(
         grpc::ResourceQuota("hartley")
             .Resize(config.grpc_buffers)
-            .SetMaxThreads(static_cast<int>(config.max_readers) + kUnaryThreads));
+            .SetMaxThreads(static_cast<int>(config.max_readers + config.max_codec_calls) +
+                           kUnaryThreads));
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);

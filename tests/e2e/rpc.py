@@ -20,6 +20,10 @@ class Api:
     def ingest(self):
         return Ingest(self.stub)
 
+    def exchange(self, name, requests):
+        request = getattr(service_pb2, f"{name}Request")
+        return getattr(self.stub, name)((request(**each) for each in requests), timeout=TIMEOUT)
+
     def rows(self, stream, **fields):
         return [r.rows for r in self.Read(stream=stream, **fields) if r.HasField("rows")]
 

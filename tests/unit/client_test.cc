@@ -4,6 +4,7 @@
 #include "daemon/daemon.h"
 #include "fixtures.h"
 #include "kernels/core/clock.h"
+#include "kernels/core/error.h"
 
 namespace hartley::testing {
 namespace {
@@ -37,6 +38,32 @@ class ClientTest : public ::testing::Test {
                                     extend(all, block);
                                     return Status();
                                   }})));
+    return all;
+  }
+
+  // Of `rows`, and then `ending` in place of more.
+  Result<Bytes> compress(const Client& by, Result<RowBlock> ending = RowBlock()) const {
+    Bytes file;
+    bool given = false;
+    HARTLEY_TRY(by.compress(
+        spec.description, "fast",
+        {.source = [&] { return std::exchange(given, true) ? ending : Result<RowBlock>(rows); },
+         .on_bytes =
+             [&](ByteView bytes) {
+               ByteWriter(file).raw(bytes);
+               return Status();
+             }}));
+    return file;
+  }
+
+  Result<RowBlock> decompress(ByteView file, DecompressHandlers handlers = {}) const {
+    RowBlock all;
+    handlers.source = [&] { return std::exchange(file, {}); };
+    handlers.on_rows = [&](const RowBlock& block) {
+      extend(all, block);
+      return Status();
+    };
+    HARTLEY_TRY(client.decompress(handlers));
     return all;
   }
 
@@ -100,6 +127,45 @@ TEST_F(ClientTest, AWrongWriteIsRefusedAndTheWriterGoesOn) {
   ASSERT_TRUE(is_ok(writer->flush()));
   EXPECT_EQ(value_of(client.get_stream("rig/a")).framed, rows.end());
   EXPECT_EQ(read_all().samples, rows.samples);
+}
+
+TEST_F(ClientTest, ABlockLongerThanAnyMessageIsCompressedAndComesBack) {
+  rows = make_rows(spec.description, Signal::kNoise, 4'500'000, random);
+  rows.marks = {{{RowOffset(), 1000}, {RowOffset(200'000), 77}}, {RowOffset(131'072)}};
+  const Client second_choice{{.servers = {"unix:" + folder.path("absent"), address}}};
+  const Bytes file = value_of(compress(second_choice));
+  Description description;
+  const auto keep = [&](const Description& given) {
+    description = given;
+    return Status();
+  };
+  EXPECT_TRUE(value_of(decompress(file, {.on_description = keep})) == rows);
+  EXPECT_EQ(description, spec.description);
+}
+
+TEST_F(ClientTest, ACodecCallEndsWithTheErrorOfItsSourceItsHandlerOrTheDaemon) {
+  const Status unplugged(Code::kIo, "unplugged");
+  EXPECT_TRUE(fails_with(compress(client, unplugged).status(), Code::kIo, "unplugged"));
+  EXPECT_TRUE(fails_with(compress(client, rows).status(), Code::kGap, "end at 3000"));
+  EXPECT_TRUE(fails_with(compress(client, RowBlock{rows.end(), 2, Bytes(9)}).status(),
+                         Code::kInvalid, "9 bytes"));
+
+  Bytes file = value_of(compress(client));
+  const auto refuse = [&](const Description&) { return Status(unplugged); };
+  EXPECT_TRUE(
+      fails_with(decompress(file, {.on_description = refuse}).status(), Code::kIo, "unplugged"));
+  file[file.size() - 9] ^= 1;
+  EXPECT_TRUE(fails_with(decompress(file).status(), Code::kDamaged, "frame 0"));
+  RowOffset lost;
+  const auto note = [&](const Gap& gap) {
+    lost = gap.end;
+    return Status();
+  };
+  EXPECT_EQ(value_of(decompress(file, {.on_gap = note})).rows, 0U);
+  EXPECT_EQ(lost, rows.end());
+
+  daemon.reset();
+  EXPECT_TRUE(fails_with(compress(client).status(), Code::kUnavailable, "cannot reach"));
 }
 
 }  // namespace

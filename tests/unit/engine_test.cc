@@ -54,6 +54,36 @@ TEST(Pipeline, MakesProgressOnItsFloor) {
   }
 }
 
+TEST(Processor, WaitsForItsRationOfAFullPoolAndTakesNoMore) {
+  Random random(3);
+  const auto engine =
+      value_of(Engine::start({.device = DeviceChoice::kCpu, .pool_bytes = 16 * kMiB}));
+  const Description description = describe(SampleType::kI16, 3, {Clock::Kind::kTimestamps});
+  const RowBlock rows = make_rows(description, Signal::kWalk, 500'000, random);
+  Pool::Account rival(engine->pool());
+  std::deque<uint8_t*> taken;
+  rival.take(1 << 20, taken);
+
+  RowBlock back;
+  size_t most_used = 0;
+  Processor processor(*engine, description, RowOffset(), Chain(), {.frame = [&](ByteView frame) {
+    most_used = std::max(most_used, engine->pool().used_bytes());
+    extend(back, value_of(decode_on(*engine, Bytes(frame.begin(), frame.end()))));
+    return Status();
+  }});
+  const auto wait = [&] {
+    rival.give(taken.size(), taken);
+    return Status();
+  };
+  EXPECT_TRUE(fails_with(processor.set_ration({13, wait}), Code::kLimit, "memory.pool"));
+  ASSERT_TRUE(is_ok(processor.set_ration({3, wait})));
+  ASSERT_TRUE(is_ok(processor.add(rows)));
+  ASSERT_TRUE(is_ok(processor.finish()));
+  EXPECT_TRUE(back == rows);
+  EXPECT_GT(most_used, kMiB);
+  EXPECT_LE(most_used, engine->pool().reserved_bytes());
+}
+
 TEST(Pipeline, WindowsAreCountedAfreshAfterEachBreak) {
   Random random(4);
   const Description description = describe(SampleType::kU8, 1);

@@ -100,6 +100,25 @@ struct SubscribeHandlers {
   std::function<Status(const StreamInfo&, const std::string& measure, const Gap&)> on_gap;
 };
 
+// A source is called on a thread of the client's, while the handlers run on the caller's, and the
+// call returns only once it has returned. An error from any of them ends the call with it.
+struct CompressHandlers {
+  // The next rows, which follow those before them. No rows mean the end.
+  std::function<Result<RowBlock>()> source;
+  // The next piece of the .hty file.
+  std::function<Status(ByteView)> on_bytes;
+};
+
+struct DecompressHandlers {
+  // The next piece of a .hty file, valid until the next is asked for. No bytes mean the end.
+  std::function<Result<ByteView>()> source;
+  std::function<Status(const RowBlock&)> on_rows;
+  // Called first.
+  std::function<Status(const Description&)> on_description;
+  // Without it, rows that the file lacks or that do not decode fail the call.
+  std::function<Status(const Gap&)> on_gap;
+};
+
 class Connection;
 
 // Thread-safe, and cheap to copy. It connects on first use, and a call fails with kUnavailable at
@@ -126,6 +145,12 @@ class Client {
               const ReadHandlers& handlers) const;
   Status subscribe(const std::string& name_or_pattern, const SubscribeOptions& options,
                    const SubscribeHandlers& handlers) const;
+
+  // Rows to a .hty file and back, on the daemon's devices. Nothing is stored, and neither resumes.
+  // `codec` is a preset, or stages joined by "+".
+  Status compress(const Description& description, const std::string& codec,
+                  const CompressHandlers& handlers) const;
+  Status decompress(const DecompressHandlers& handlers) const;
 
  private:
   std::shared_ptr<Connection> connection_;

@@ -1,0 +1,68 @@
+#include "engine/file_codec.h"
+
+#include "kernels/core/error.h"
+
+namespace hartley {
+namespace {
+
+// A ring counts bytes from row 0 in 64 bits, and a row has up to 2^15 of them.
+constexpr RowOffset kLastFirstRow{uint64_t{1} << 48};
+
+}  // namespace
+
+Result<uint64_t> encode_file(Engine& engine, Source& source, Chain chain, Output& output,
+                             const std::optional<Ration>& ration) {
+  HtyWriter writer(output, source.description());
+  HARTLEY_ASSIGN(RowBlock block, source.next());
+  if (block.first > kLastFirstRow) {
+    return error(Code::kLimit, "the rows start at offset {}; the limit is {}", block.first,
+                 kLastFirstRow);
+  }
+  Processor processor(engine, source.description(), block.first, chain,
+                      {.frame = [&](ByteView frame) { return writer.write(frame); }});
+  if (ration) HARTLEY_TRY(processor.set_ration(*ration));
+  uint64_t raw_bytes = 0;
+  while (block.rows > 0) {
+    raw_bytes += block.samples.size() + bytes_of(block.times).size();
+    HARTLEY_TRY(processor.add(block));
+    HARTLEY_ASSIGN(block, source.next());
+  }
+  HARTLEY_TRY(processor.finish());
+  HARTLEY_TRY(writer.finish());
+  return raw_bytes;
+}
+
+Status decode_file(Engine& engine, HtyReader& reader, const DecodeHandlers& handlers,
+                   const std::optional<Ration>& ration) {
+  JobQueue queue(engine, ration ? ration->frames * kFrameBytes : JobQueue::kMostBytes);
+  std::deque<HtyReader::Frame> waiting;
+  std::optional<RowOffset> end;  // Of the frames that have been handed on.
+  const auto hand_on = [&] {
+    const JobPtr job = queue.take();
+    const HtyReader::Frame frame = std::move(waiting.front());
+    waiting.pop_front();
+    const RowOffset first = frame.header.first;
+    if (end && *end != first)
+      HARTLEY_TRY(handlers.gap({*end, first, error(Code::kGap, "they are not in the file")}));
+    end = frame.header.end();
+    if (job->status.ok()) return handlers.rows(job->decoded);
+    return handlers.gap({first, *end, at_frame(job->status, frame.place)});
+  };
+  Status damage;
+  while (true) {
+    Result<std::optional<HtyReader::Frame>> next = reader.next();
+    if (next.status().code() == Code::kDamaged) {
+      damage = next.status();
+      break;
+    }
+    HARTLEY_ASSIGN(auto frame, std::move(next));
+    if (!frame) break;
+    queue.add(Job::decoding(std::exchange(frame->bytes, {}), frame->header.raw_bytes()));
+    waiting.push_back(*std::move(frame));
+    while (queue.full()) HARTLEY_TRY(hand_on());
+  }
+  while (!queue.empty()) HARTLEY_TRY(hand_on());
+  return damage.ok() || !end ? damage : handlers.cut(damage, *end);
+}
+
+}  // namespace hartley
