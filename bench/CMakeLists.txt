@@ -1,12 +1,35 @@
 add_executable(hartley_bench
+  chart.cc
   codec_bench.cc
+  codec_cases_bench.cc
   daemon_bench.cc
   discard_server.cc
   engine_bench.cc
+  figures.cc
   harness.cc
   main.cc
+  one_core.cc
+  pcodec_peer.cc
   process.cc
   raw_writer.cc
+  recorded_peers.cc
   $<IF:$<BOOL:${HARTLEY_GPU}>,histogram_bench.cu$<SEMICOLON>codec_gpu_bench.cc,no_gpu.cc>)
 target_link_libraries(hartley_bench PRIVATE hartley_client hartley_daemon CLI11::CLI11 PkgConfig::zstd)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)
+
+# nvCOMP is a peer to time, and nothing needs it. Its library is loaded at run time.
+if(HARTLEY_GPU)
+  find_path(HARTLEY_NVCOMP_INCLUDE nvcomp/ans.h HINTS ${NVCOMP_ROOT} ENV NVCOMP_ROOT
+            PATH_SUFFIXES include)
+  find_library(HARTLEY_NVCOMP_LIBRARY libnvcomp.so.5 HINTS ${NVCOMP_ROOT} ENV NVCOMP_ROOT
+               PATH_SUFFIXES lib)
+endif()
+if(HARTLEY_GPU AND HARTLEY_NVCOMP_INCLUDE AND HARTLEY_NVCOMP_LIBRARY)
+  target_sources(hartley_bench PRIVATE nvcomp_peer.cc)
+  set_source_files_properties(nvcomp_peer.cc PROPERTIES
+    COMPILE_OPTIONS -idirafter${HARTLEY_NVCOMP_INCLUDE}
+    COMPILE_DEFINITIONS HARTLEY_NVCOMP_LIBRARY="${HARTLEY_NVCOMP_LIBRARY}")
+  target_link_libraries(hartley_bench PRIVATE ${CMAKE_DL_LIBS})
+else()
+  target_sources(hartley_bench PRIVATE no_nvcomp.cc)
+endif()

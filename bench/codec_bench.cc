@@ -1,126 +1,146 @@
-// The codec on one core, beside zstd.
-#include <zstd.h>
-
+// The presets on one core, beside zstd and pcodec, and against their targets.
 #include <algorithm>
 
-#include "formats/hty.h"
-#include "harness.h"
-#include "kernels/codec/frame_cpu.h"
 #include "kernels/core/error.h"
+#include "one_core.h"
+#include "pcodec_peer.h"
+#include "recorded_peers.h"
 
 namespace hartley::bench {
 namespace {
 
-struct Figures {
-  std::vector<double> ratios;
-  std::vector<double> encoding;
-  std::vector<double> decoding;
+using Ratios = Result<std::vector<double>>;
 
-  // `encode` gives a size.
-  void add(const Signal& signal, const std::function<size_t()>& encode,
-           const std::function<void()>& decode) {
-    const auto bytes = static_cast<double>(signal.samples.size());
-    const auto speed_of = [&](const std::function<void()>& work) {
-      std::vector<double> times(5);
-      for (double& time : times) time = seconds_of(work);
-      return bytes / median(times);
-    };
-    ratios.push_back(bytes / static_cast<double>(encode()));
-    encoding.push_back(speed_of(encode));
-    decoding.push_back(speed_of(decode));
-  }
+struct Runs {
+  Figures fast, standard, max, zstd, pcodec;
+  Status pcodec_skipped;
 };
 
-Figures run_zstd(const Setup& setup) {
-  Figures figures;
-  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> encoder(ZSTD_createCCtx(),
-                                                                   ZSTD_freeCCtx);
-  const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> decoder(ZSTD_createDCtx(),
-                                                                   ZSTD_freeDCtx);
+// The codecs take turns on each signal, so that a busy moment does not fall on one of them alone.
+Runs run_all(const Setup& setup) {
+  heading("Ratio, encode / decode on one core: fast, default, max, zstd -3, pcodec");
+  const double seconds = setup.seconds / 3;
+  OneCore core(seconds);
+  Runs runs;
   for (const Signal& signal : setup.signals) {
-    const Bytes& rows = signal.samples;
-    Bytes packed(ZSTD_compressBound(rows.size()));
-    Bytes back(rows.size());
-    size_t size = 0;
-    figures.add(
-        signal,
-        [&] {
-          return size = ZSTD_compressCCtx(encoder.get(), packed.data(), packed.size(), rows.data(),
-                                          rows.size(), 3);
-        },
-        [&] { ZSTD_decompressDCtx(decoder.get(), back.data(), back.size(), packed.data(), size); });
-    require(back == rows, "zstd changed " + signal.name);
+    std::string line;
+    const auto keep = [&](Figures& figures, const Figure& figure) {
+      figures.push_back(figure);
+      line += fmt::format("{:>8.2f}{} {:5.3f} /{:5.2f}", figure.ratio, figure.used_zstd ? '*' : ' ',
+                          figure.encode / 1e9, figure.decode / 1e9);
+    };
+    keep(runs.fast, core.run_hartley(signal, "fast"));
+    keep(runs.standard, core.run_hartley(signal, "default"));
+    keep(runs.max, core.run_hartley(signal, "max"));
+    keep(runs.zstd, core.run_zstd(signal));
+    if (runs.pcodec_skipped.ok()) {
+      const Result<Figure> figure = run_pcodec(setup, signal, seconds);
+      runs.pcodec_skipped = figure.status();
+      if (figure.ok()) keep(runs.pcodec, *figure);
+    }
+    report(signal.name, line);
   }
-  return figures;
+  report("* used the zstd stage", "speeds are in GB/s");
+  return runs;
 }
 
-Figures run_codec(const Setup& setup, const char* spec) {
-  constexpr size_t kTrailerBytes = 8;
-  Figures figures;
-  Scratch scratch;
-  for (const Signal& signal : setup.signals) {
-    const FrameInput input = frame_input(signal.description, value_of(parse_codec(spec)).chain,
-                                         RowOffset(), SpanList(signal.samples), {}, {});
-    const size_t around = hty_header(signal.description, Ending::kClosed).size() + kTrailerBytes;
-    Bytes frame;
-    RowBlock back;
-    figures.add(
-        signal, [&] { return (frame = encode_frame(input, scratch)).size() + around; },
-        [&] { back = value_of(decode_frame(frame, scratch)); });
-    require(back.samples == signal.samples, fmt::format("{} changed {}", spec, signal.name));
-  }
-  return figures;
+void summarise(const std::string& name, const Figures& figures) {
+  report(name, fmt::format("{:<28}", format_figure(geometric_mean(figures))),
+         format_figure(total(figures)));
 }
 
-// The mean size of frames of 4 KiB, over that of zstd's.
-double small_frames_against_zstd(const Signal& signal, Scratch& scratch) {
-  const size_t bytes = 4096 / signal.description.row_bytes() * signal.description.row_bytes();
-  Bytes packed(ZSTD_compressBound(bytes));
-  double ours = 0;
-  double theirs = 0;
-  for (size_t at = 0; at + bytes <= signal.samples.size(); at += bytes) {
-    const ByteView rows = ByteView(signal.samples).subspan(at, bytes);
-    const Bytes frame = encode_frame(
-        frame_input(signal.description, Codec().chain, RowOffset(), SpanList(rows), {}, {}),
-        scratch);
-    require(std::ranges::equal(value_of(decode_frame(frame, scratch)).samples, rows),
-            "a small frame changed");
-    ours += static_cast<double>(frame.size());
-    theirs +=
-        static_cast<double>(ZSTD_compress(packed.data(), packed.size(), rows.data(), bytes, 3));
+void summarise_preset(const std::string& name, const Figures& figures) {
+  summarise(name, figures);
+  Figures others = figures;
+  if (std::erase_if(others, [](const Figure& figure) { return figure.used_zstd; }) == 0) return;
+  if (!others.empty())
+    summarise(fmt::format("{}, the {} without zstd", name, others.size()), others);
+}
+
+void judge_size(const Setup& setup, const std::string& what, const Figures& ours,
+                const Ratios& theirs, double most, std::optional<double> most_for_any = {}) {
+  if (!theirs.ok()) return report(what, "skipped: " + theirs.status().message());
+  std::vector<double> shares;
+  for (size_t i = 0; i < ours.size(); ++i) shares.push_back((*theirs)[i] / ours[i].ratio);
+  const double mean = geometric_mean(shares);
+  const auto worst = std::ranges::max_element(shares);
+  std::string verdicts = verdict(mean <= most, fmt::format("{:.2f}", most));
+  if (most_for_any)
+    verdicts +=
+        ", " + verdict(*worst <= *most_for_any, fmt::format("{:.2f} on each", *most_for_any));
+  report(what, fmt::format("{:.3f} of the size", mean),
+         fmt::format("{:.2f} on {}", *worst, setup.signals[worst - shares.begin()].name), verdicts);
+}
+
+void judge_speed(const std::string& what, const Figures& ours, const Figures& theirs,
+                 double least_encode, double least_decode) {
+  const auto judge = [&](const char* way, double Figure::* speed, double least) {
+    std::vector<double> all;
+    std::vector<double> without_zstd;
+    for (size_t i = 0; i < ours.size(); ++i) {
+      all.push_back(ours[i].*speed / theirs[i].*speed);
+      if (!ours[i].used_zstd) without_zstd.push_back(all.back());
+    }
+    const bool differs = !without_zstd.empty() && without_zstd.size() < all.size();
+    report(fmt::format("{}, {}", what, way), fmt::format("{:.2f} times", geometric_mean(all)),
+           differs ? fmt::format("{:.2f} on the {} without zstd", geometric_mean(without_zstd),
+                                 without_zstd.size())
+                   : "",
+           verdict(geometric_mean(all) >= least, fmt::format("{} times", least)));
+  };
+  judge("encode", &Figure::encode, least_encode);
+  judge("decode", &Figure::decode, least_decode);
+}
+
+Ratios pcodec_ratios(const Setup& setup, const Runs& runs) {
+  if (!runs.pcodec_skipped.ok()) return recorded_cpu_ratios(setup, {"pcodec"});
+  std::vector<double> ratios;
+  for (const Figure& figure : runs.pcodec) ratios.push_back(figure.ratio);
+  return ratios;
+}
+
+void judge_targets(const Setup& setup, const Runs& runs) {
+  heading("Size as a share of a peer's: geometric mean, worst signal");
+  judge_size(setup, "fast / the best nvCOMP", runs.fast, recorded_nvcomp_ratios(setup), 1);
+  judge_size(setup, "default / pcodec", runs.standard, pcodec_ratios(setup, runs), 0.85, 1.10);
+  Ratios best = recorded_cpu_ratios(
+      setup, {"lz4", "zstd3", "zstd19", "xz9", "blosc2", "pcodec", "flac8", "aec"});
+  judge_size(setup, "max / the best recorded peer", runs.max, best, 0.95);
+  if (best.ok() && runs.pcodec_skipped.ok()) {
+    for (size_t i = 0; i < best->size(); ++i)
+      (*best)[i] = std::max((*best)[i], runs.pcodec[i].ratio);
+    judge_size(setup, "the same with this pcodec", runs.max, best, 0.95);
   }
-  return ours / theirs;
+
+  heading("Speed on one core as a multiple of a peer's: geometric mean");
+  judge_speed("fast / zstd -3", runs.fast, runs.zstd, 4, 2);
+  if (!runs.pcodec_skipped.ok())
+    return report("default and max / pcodec", "skipped: " + runs.pcodec_skipped.message());
+  judge_speed("default / pcodec", runs.standard, runs.pcodec, 2, 1);
+  judge_speed("max / pcodec", runs.max, runs.pcodec, 0.25, 0.25);
 }
 
 }  // namespace
 
 void bench_codec(const Setup& setup) {
-  heading("The ratio of each signal's .hty file: fast, default, max");
-  const Figures zstd = run_zstd(setup);
-  std::vector<std::pair<const char*, Figures>> all;
-  for (const char* spec :
-       {"fast", "default", "max", "delta+rans", "delta+huffman", "delta+arithmetic"})
-    all.emplace_back(spec, run_codec(setup, spec));
-  for (size_t i = 0; i < setup.signals.size(); ++i) {
-    report(setup.signals[i].name,
-           fmt::format("{:.2f}, {:.2f}, {:.2f}", all[0].second.ratios[i], all[1].second.ratios[i],
-                       all[2].second.ratios[i]),
-           fmt::format("zstd -3 {:.2f}", zstd.ratios[i]));
+  const Runs runs = run_all(setup);
+  heading("Ratio, encode / decode on one core: geometric mean, total over total");
+  const auto show = [&](const std::string& name, const Figures& figures, bool is_peer) {
+    summarise_preset(name, figures);
+    const Figure mean = geometric_mean(figures);
+    plot(setup, {name, "one core", mean.ratio, mean.encode, mean.decode, is_peer});
+  };
+  show("fast", runs.fast, false);
+  show("default", runs.standard, false);
+  show("max", runs.max, false);
+  show("zstd -3", runs.zstd, true);
+  if (runs.pcodec_skipped.ok()) {
+    show("pcodec", runs.pcodec, true);
+  } else {
+    report("pcodec", "skipped: " + runs.pcodec_skipped.message());
   }
-  heading("One core, geometric mean: ratio, encode, decode");
-  all.emplace_back("zstd -3", zstd);
-  for (const auto& [spec, figures] : all) {
-    report(spec, fmt::format("{:.3f}", geometric_mean(figures.ratios)),
-           gigabytes_per_second(geometric_mean(figures.encoding)),
-           gigabytes_per_second(geometric_mean(figures.decoding)));
-  }
-  Scratch scratch;
-  std::vector<double> shares;
-  for (const Signal& signal : setup.signals)
-    shares.push_back(small_frames_against_zstd(signal, scratch));
-  report("frames of 4 KiB, default",
-         fmt::format("{:.2f} of zstd -3's size", geometric_mean(shares)), "",
-         verdict(geometric_mean(shares) <= 1, "zstd's size"));
+  judge_targets(setup, runs);
+  bench_codec_cases(setup);
 }
 
 }  // namespace hartley::bench

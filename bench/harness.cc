@@ -56,11 +56,24 @@ std::vector<Signal> load_signals(const std::string& folder) {
     signal.description.channels.resize(parse_count(shape[1]).value_or(1));
     std::ifstream file(entry.path(), std::ios::binary);
     signal.samples.assign(std::istreambuf_iterator<char>(file), {});
+    const size_t row_bytes = signal.description.row_bytes();
+    require(row_bytes > 0 && !signal.samples.empty() && signal.samples.size() % row_bytes == 0,
+            signal.name + " does not hold whole rows");
   }
   require(!signals.empty(), folder + " holds no .raw signals");
   std::ranges::sort(signals, {}, &Signal::name);
   return signals;
 }
+
+Signal skewed_bytes() {
+  Signal signal{"skewed.u8x1", {.channels = std::vector<Channel>(1)}, Bytes(size_t{1} << 20)};
+  std::mt19937 random(1);
+  std::geometric_distribution<int> draw(0.8);
+  for (uint8_t& byte : signal.samples) byte = static_cast<uint8_t>(draw(random));
+  return signal;
+}
+
+void plot(const Setup& setup, Point point) { setup.points.push_back(std::move(point)); }
 
 void require(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error(what);

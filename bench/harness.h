@@ -20,16 +20,35 @@ struct Signal {
   Bytes repeated(uint64_t rows) const;
 };
 
+// One codec on one device, over all the signals. Speeds are in bytes of rows a second.
+struct Point {
+  std::string name;
+  std::string device;  // As the chart's legend gives it, such as "one core".
+  double ratio = 0;
+  double encode = 0;
+  double decode = 0;
+  bool is_peer = false;
+};
+
 struct Setup {
+  std::string folder;  // Of the signals; empty if they are simulated.
   std::vector<Signal> signals;
   std::string daemon;  // The path of the hartley binary.
   std::string self;    // And of this one.
   bool has_gpu = false;
   double seconds = 1;  // How long each load runs.
+  std::string python = "python3";
+  std::string pcodec_script;  // If empty, it is looked for.
+  mutable std::vector<Point> points;
 };
+
+// Adds the point to the chart. A device's presets are joined in the order in which they come.
+void plot(const Setup& setup, Point point);
 
 // Files named name.<type>x<channels>.raw, or simulated signals if `folder` is empty.
 std::vector<Signal> load_signals(const std::string& folder);
+// 1 MiB of independent bytes, most of them one value, for which whole-bit codes are wasteful.
+Signal skewed_bytes();
 
 // Ends the run: a figure without verified output means nothing.
 void require(bool holds, const std::string& what);
@@ -60,6 +79,7 @@ void bench_histogram(const Setup& setup);
 void bench_window(const Setup& setup);
 void bench_lanes(const Setup& setup);
 void bench_codec(const Setup& setup);
+void bench_codec_cases(const Setup& setup);
 void bench_codec_gpu(const Setup& setup);
 void bench_ingest(const Setup& setup);
 void bench_ack(const Setup& setup);

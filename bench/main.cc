@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
+#include <fstream>
 
+#include "chart.h"
 #include "daemon/rpc/tuning.h"
 #include "engine/engine.h"
 #include "harness.h"
@@ -27,15 +29,22 @@ int run(int argc, char** argv) {
       {"memory", false, bench_memory},
   };
   Setup setup;
-  std::string folder;
+  std::string chart;
   std::vector<std::string> only;
   std::vector<std::string> names;
   for (const Benchmark& benchmark : benchmarks) names.push_back(benchmark.name);
   CLI::App app("Times Hartley beside its baselines, and verifies the output.");
-  app.add_option("folder", folder, "Signals named name.<type>x<channels>.raw; simulated if absent")
+  app.add_option("folder", setup.folder,
+                 "Signals named name.<type>x<channels>.raw; simulated if absent")
       ->check(CLI::ExistingDirectory);
   app.add_option("--only", only, "Benchmarks to run")->delimiter(',')->check(CLI::IsMember(names));
-  app.add_option("--seconds", setup.seconds, "How long each load on the daemon runs");
+  app.add_option("--seconds", setup.seconds,
+                 "How long each load runs; a codec gets a third of it for each signal, each way");
+  app.add_option("--chart", chart, "An SVG file to draw the codecs' ratio against speed in");
+  app.add_option("--python", setup.python, "The interpreter that has pcodec and NumPy")
+      ->capture_default_str();
+  app.add_option("--pcodec-script", setup.pcodec_script, "The path of bench/pcodec_peer.py")
+      ->check(CLI::ExistingFile);
   std::string role;
   app.add_option("--role", role)->group("");
   CLI11_PARSE(app, argc, argv);
@@ -44,14 +53,15 @@ int run(int argc, char** argv) {
   tune_grpc();
   if (role == "cuda") create_cuda_context();
   if (!role.empty()) serve_and_discard();
-  setup.signals = load_signals(folder);
+  setup.signals = load_signals(setup.folder);
   setup.self = std::filesystem::read_symlink("/proc/self/exe");
   setup.daemon = std::filesystem::path(setup.self).replace_filename("hartley");
+  const std::string signals = fmt::format("{} {} signals", setup.signals.size(),
+                                          setup.folder.empty() ? "simulated" : "recorded");
   {
     const auto engine = value_of(Engine::start({.pool_bytes = size_t{16} << 20}));
     setup.has_gpu = engine->gpu_state() == GpuState::kReady;
-    fmt::print("{} cores; GPU: {}; {} {} signals\n", available_cores(), engine->gpu_note(),
-               setup.signals.size(), folder.empty() ? "simulated" : "recorded");
+    fmt::print("{} cores; GPU: {}; {}\n", available_cores(), engine->gpu_note(), signals);
   }
   for (const Benchmark& benchmark : benchmarks) {
     if (!only.empty() && std::ranges::find(only, benchmark.name) == only.end()) continue;
@@ -61,6 +71,9 @@ int run(int argc, char** argv) {
       benchmark.run(setup);
     }
   }
+  if (chart.empty()) return 0;
+  const std::string picture = draw_chart(setup.points, "Geometric means over " + signals);
+  require((std::ofstream(chart) << picture).flush().good(), "cannot write " + chart);
   return 0;
 }
 

@@ -5,11 +5,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <memory>
 #include <thread>
 
 #include "harness.h"
+#include "kernels/core/error.h"
 
 namespace hartley::bench {
 namespace {
@@ -22,6 +25,31 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 }
 
 }  // namespace
+
+Result<Exit> run_program(std::vector<std::string> command, ByteView input) {
+  using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+  const File in(std::tmpfile(), std::fclose);
+  const File out(std::tmpfile(), std::fclose);
+  require(in && out && std::fwrite(input.data(), 1, input.size(), in.get()) == input.size(),
+          "cannot write a temporary file for " + command[0]);
+  std::rewind(in.get());
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, fileno(in.get()), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, fileno(out.get()), STDOUT_FILENO);
+  pid_t pid = 0;
+  const int failure = posix_spawnp(&pid, command[0].c_str(), &actions, nullptr,
+                                   pointers_to(command).data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  errno = failure;
+  int status = 0;
+  if (failure != 0 || waitpid(pid, &status, 0) < 0) return system_error("run", command[0]);
+
+  Exit exit{WIFEXITED(status) ? WEXITSTATUS(status) : -1};
+  std::rewind(out.get());
+  for (int c = 0; (c = std::fgetc(out.get())) != EOF;) exit.output += static_cast<char>(c);
+  return exit;
+}
 
 ServerProcess::ServerProcess(std::vector<std::string> command, std::vector<std::string> variables)
     : folder_(std::filesystem::temp_directory_path() / "hartley-bench-XXXXXX") {

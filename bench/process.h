@@ -5,7 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "hartley/types.h"
+
 namespace hartley::bench {
+
+struct Exit {
+  int status = 0;  // -1 if a signal ended it.
+  std::string output;
+};
+
+// Runs a program from the PATH to its end, with `input` as its standard input.
+Result<Exit> run_program(std::vector<std::string> command, ByteView input);
 
 // A server in a process of its own, with a temporary working folder. Both go when this does.
 class ServerProcess {

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # These include CUDA's headers, or stand in for files that do, so a build has only some of them.
-OPTIONAL = ("gpu", "workspace")
+OPTIONAL = ("gpu", "nvcomp", "workspace")
 
 
 def check(build: Path, source: Path) -> bool:
@@ -29,7 +29,7 @@ def main() -> int:
     built = {Path(command["file"]).resolve() for command in commands}
     sources = [Path(name).resolve() for name in sys.argv[2:]]
     # clang-tidy borrows the flags of a neighbour for a stand-in, which needs no CUDA.
-    sources = [s for s in sources if s in built or s.name == "no_gpu.cc" or not is_optional(s)]
+    sources = [s for s in sources if s in built or s.name.startswith("no_") or not is_optional(s)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = list(pool.map(lambda source: check(build, source), sources))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")

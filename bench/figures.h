@@ -1,0 +1,26 @@
+// What a codec does on each signal, and the summaries of that.
+#pragma once
+
+#include "harness.h"
+
+namespace hartley::bench {
+
+// One codec on one signal. Speeds are in bytes of rows a second.
+struct Figure {
+  double raw_bytes = 0;
+  double ratio = 0;
+  double encode = 0;
+  double decode = 0;
+  bool used_zstd = false;
+};
+
+// In the order of Setup::signals.
+using Figures = std::vector<Figure>;
+
+Figure geometric_mean(const Figures& figures);
+// As if the signals were coded one after another: total bytes over total size and total time.
+Figure total(const Figures& figures);
+// "5.32, 0.16 / 0.76 GB/s".
+std::string format_figure(const Figure& figure);
+
+}  // namespace hartley::bench

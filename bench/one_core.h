@@ -1,0 +1,30 @@
+// Times a codec on one core, on input that is not in the cache.
+#pragma once
+
+#include "figures.h"
+
+namespace hartley::bench {
+
+// Each pass walks over this much memory, filled with copies of its input.
+constexpr size_t kWalkBytes = size_t{256} << 20;
+
+// Codes copies of a signal, each on its own, for `seconds` each way. A speed is that of the median
+// copy. Every output is checked, off the clock, and its memory is used again for the next.
+class OneCore {
+ public:
+  explicit OneCore(double seconds) : seconds_(seconds) {}
+
+  // The ratio is that of a whole .hty file.
+  Figure run_hartley(const Signal& signal, std::string_view spec);
+  // Level 3, on the rows as they are.
+  Figure run_zstd(const Signal& signal);
+
+ private:
+  double seconds_per_copy(ByteView input, const std::function<void(ByteView)>& work,
+                          const std::function<void()>& check);
+
+  const double seconds_;
+  Bytes copies_;
+};
+
+}  // namespace hartley::bench
