@@ -3,6 +3,7 @@ project(hartley VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HARTLEY_CUDA "Build the GPU lane when nvcc is found" ON)
 option(HARTLEY_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HARTLEY_FUZZ "Build the fuzzer alone, which needs clang" OFF)
 option(HARTLEY_WERROR "Treat compiler warnings as errors" OFF)
 set(HARTLEY_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
@@ -11,6 +12,10 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 add_subdirectory(kernels)
+if(HARTLEY_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
 add_subdirectory(proto)
 add_subdirectory(formats)
 add_subdirectory(engine)
