@@ -12,8 +12,18 @@ add_executable(hartley_bench
   pcodec_peer.cc
   process.cc
   raw_writer.cc
-  recorded_peers.cc
-  $<IF:$<BOOL:${HARTLEY_GPU}>,histogram_bench.cu$<SEMICOLON>codec_gpu_bench.cc,no_gpu.cc>)
+recorded_peers.cc)
+if(HARTLEY_GPU)
+  target_sources(hartley_bench PRIVATE
+    codec_gpu_bench.cc
+    coders_gpu_bench.cc
+    device_codec.cc
+    device_compare.cu
+    histogram_bench.cu
+    runs_gpu_bench.cu)
+else()
+  target_sources(hartley_bench PRIVATE no_gpu.cc)
+endif()
 target_link_libraries(hartley_bench PRIVATE hartley_client hartley_daemon CLI11::CLI11 PkgConfig::zstd)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)
 

@@ -26,8 +26,8 @@ Runs run_all(const Setup& setup) {
     std::string line;
     const auto keep = [&](Figures& figures, const Figure& figure) {
       figures.push_back(figure);
-      line += fmt::format("{:>8.2f}{} {:5.3f} /{:5.2f}", figure.ratio, figure.used_zstd ? '*' : ' ',
-                          figure.encode / 1e9, figure.decode / 1e9);
+      line += fmt::format("{:>8.2f}{} {:5.3f} /{:5.2f}", figure.ratio,
+                          figure.tried_zstd ? '*' : ' ', figure.encode / 1e9, figure.decode / 1e9);
     };
     keep(runs.fast, core.run_hartley(signal, "fast"));
     keep(runs.standard, core.run_hartley(signal, "default"));
@@ -40,21 +40,8 @@ Runs run_all(const Setup& setup) {
     }
     report(signal.name, line);
   }
-  report("* used the zstd stage", "speeds are in GB/s");
+  report("* tried zstd", "speeds are in GB/s");
   return runs;
-}
-
-void summarise(const std::string& name, const Figures& figures) {
-  report(name, fmt::format("{:<28}", format_figure(geometric_mean(figures))),
-         format_figure(total(figures)));
-}
-
-void summarise_preset(const std::string& name, const Figures& figures) {
-  summarise(name, figures);
-  Figures others = figures;
-  if (std::erase_if(others, [](const Figure& figure) { return figure.used_zstd; }) == 0) return;
-  if (!others.empty())
-    summarise(fmt::format("{}, the {} without zstd", name, others.size()), others);
 }
 
 void judge_size(const Setup& setup, const std::string& what, const Figures& ours,
@@ -79,7 +66,7 @@ void judge_speed(const std::string& what, const Figures& ours, const Figures& th
     std::vector<double> without_zstd;
     for (size_t i = 0; i < ours.size(); ++i) {
       all.push_back(ours[i].*speed / theirs[i].*speed);
-      if (!ours[i].used_zstd) without_zstd.push_back(all.back());
+      if (!ours[i].tried_zstd) without_zstd.push_back(all.back());
     }
     const bool differs = !without_zstd.empty() && without_zstd.size() < all.size();
     report(fmt::format("{}, {}", what, way), fmt::format("{:.2f} times", geometric_mean(all)),
@@ -125,17 +112,12 @@ void judge_targets(const Setup& setup, const Runs& runs) {
 void bench_codec(const Setup& setup) {
   const Runs runs = run_all(setup);
   heading("Ratio, encode / decode on one core: geometric mean, total over total");
-  const auto show = [&](const std::string& name, const Figures& figures, bool is_peer) {
-    summarise_preset(name, figures);
-    const Figure mean = geometric_mean(figures);
-    plot(setup, {name, "one core", mean.ratio, mean.encode, mean.decode, is_peer});
-  };
-  show("fast", runs.fast, false);
-  show("default", runs.standard, false);
-  show("max", runs.max, false);
-  show("zstd -3", runs.zstd, true);
+  show(setup, {"fast", "one core"}, runs.fast);
+  show(setup, {"default", "one core"}, runs.standard);
+  show(setup, {"max", "one core"}, runs.max);
+  show(setup, {.name = "zstd -3", .device = "one core", .is_peer = true}, runs.zstd);
   if (runs.pcodec_skipped.ok()) {
-    show("pcodec", runs.pcodec, true);
+    show(setup, {.name = "pcodec", .device = "one core", .is_peer = true}, runs.pcodec);
   } else {
     report("pcodec", "skipped: " + runs.pcodec_skipped.message());
   }

@@ -1,99 +1,75 @@
-// The codec's kernels, on rows that are on the device.
-#include <algorithm>
-
-#include "harness.h"
-#include "kernels/codec/frame_cpu.h"
-#include "kernels/codec/group_gpu.h"
+// The presets on the GPU, beside nvCOMP, and against their targets.
+#include "device_codec.h"
 #include "kernels/core/error.h"
+#include "nvcomp_peer.h"
 
 namespace hartley::bench {
 namespace {
 
-constexpr size_t kTotalBytes = size_t{256} << 20;
-
-struct Speeds {
-  double encode;
-  double decode;
+struct Runs {
+  Figures fast, standard, max, ans, bitcomp, zstd;
+  Status nvcomp_skipped;
 };
 
-// Each copy of the signal is a frame.
-Speeds run(gpu::Workspace& workspace, gpu::Workspace& kernels, const Signal& signal, Chain chain) {
-  const FrameInput input =
-      frame_input(signal.description, chain, RowOffset(), SpanList(signal.samples), {}, {});
-  const std::vector<GroupShape> shapes = plan_groups(input.header);
-  const size_t bytes = signal.samples.size();
-  const size_t copies = ceil_div(kTotalBytes, bytes);
-  const uint8_t* const original = workspace.upload(signal.samples);
-  std::vector<gpu::GroupToEncode> plain;
-  for (size_t i = 0; i < copies; ++i) {
-    auto* rows = workspace.device<uint8_t>(bytes);
-    workspace.copy(rows, original, bytes);
-    for (const GroupShape& shape : shapes)
-      plain.push_back({shape, chain, rows, workspace.device<uint8_t>(shape.most_bytes())});
-  }
-  workspace.wait();
-  const auto speed_of = [&](const std::function<void()>& launch) {
-    std::vector<double> times(3);
-    for (double& time : times) {
-      kernels.reset();
-      time = seconds_of([&] {
-        launch();
-        gpu::check(cudaStreamSynchronize(kernels.stream()), "run the codec");
-      });
+Runs run_all(const Setup& setup) {
+  heading("Ratio, encode / decode on the GPU: fast, default, max, nvCOMP ANS");
+  DeviceCodec device;
+  Runs runs;
+  for (const Signal& signal : setup.signals) {
+    std::string line;
+    const auto keep = [&](Figures& figures, const Figure& figure) {
+      figures.push_back(figure);
+      line += fmt::format("{:>8.2f}{} {:5.4g} /{:5.4g}", figure.ratio,
+                          figure.tried_zstd ? '*' : ' ', figure.encode / 1e9, figure.decode / 1e9);
+    };
+    keep(runs.fast, device.run(signal, "fast"));
+    keep(runs.standard, device.run(signal, "default"));
+    keep(runs.max, device.run(signal, "max"));
+    const Result<Figure> ans = run_nvcomp(signal, kDeviceBytes);
+    runs.nvcomp_skipped = ans.status();
+    if (ans.ok()) {
+      keep(runs.ans, *ans);
+      runs.bitcomp.push_back(value_of(run_nvcomp(signal, kDeviceBytes / 4, NvcompCodec::kBitcomp)));
+      runs.zstd.push_back(value_of(run_nvcomp(signal, kDeviceBytes / 4, NvcompCodec::kZstd)));
     }
-    return static_cast<double>(copies * bytes) / median(times);
-  };
-  auto* const encoded = workspace.pinned<EncodedGroup>(plain.size());
-  const double encode = speed_of([&] { gpu::encode_groups(plain, encoded, kernels); });
-
-  std::vector<gpu::GroupToDecode> stored;
-  for (size_t i = 0; i < plain.size(); ++i) {
-    uint8_t* rows = i % shapes.size() == 0 ? workspace.zeroed<uint8_t>(bytes) : stored.back().rows;
-    stored.push_back({plain[i].shape, plain[i].to, encoded[i].bytes, rows});
+    report(signal.name, line);
   }
-  workspace.wait();
-  auto* const decoded = workspace.pinned<DecodedGroup>(plain.size());
-  const double decode = speed_of([&] { gpu::decode_groups(stored, decoded, kernels); });
+  report("* tried zstd, on the host", "speeds are in GB/s");
+  return runs;
+}
 
-  require(std::all_of(decoded, decoded + plain.size(),
-                      [](DecodedGroup group) { return group.is_sound; }),
-          signal.name + " does not decode");
-  const uint8_t* const back = workspace.download(stored.back().rows, bytes);
-  size_t next = plain.size() - shapes.size();
-  const Bytes frame = write_frame(input, [&](const GroupShape&) {
-    const CodedGroup group{workspace.download(plain[next].to, encoded[next].bytes), encoded[next]};
-    ++next;
-    workspace.wait();
-    return group;
-  });
-  Scratch scratch;
-  require(frame == encode_frame(input, scratch), signal.name + " differs from the CPU's frame");
-  require(std::ranges::equal(ByteView(back, bytes), signal.samples),
-          signal.name + " came back changed");
-  workspace.reset();
-  return {encode, decode};
+void judge(const std::string& name, const Figures& figures, double least_encode,
+           double least_decode) {
+  const Figure mean = geometric_mean(figures);
+  report(name + ", encode", gigabytes_per_second(mean.encode), "",
+         verdict(mean.encode >= least_encode, gigabytes_per_second(least_encode)));
+  report(name + ", decode", gigabytes_per_second(mean.decode), "",
+         verdict(mean.decode >= least_decode, gigabytes_per_second(least_decode)));
 }
 
 }  // namespace
 
 void bench_codec_gpu(const Setup& setup) {
-  gpu::Workspace workspace(4 * kTotalBytes, size_t{16} << 20);
-  gpu::Workspace kernels(32 * kTotalBytes, size_t{16} << 20);
-  for (const char* spec : {"fast", "default", "max", "delta+rans", "huffman", "arithmetic"}) {
-    heading(fmt::format(
-        "{} on the GPU, 256 MiB of groups without checksums or zstd: encode, decode", spec));
-    std::vector<double> encoding;
-    std::vector<double> decoding;
-    for (const Signal& signal : setup.signals) {
-      const auto [encode, decode] =
-          run(workspace, kernels, signal, value_of(parse_codec(spec)).chain);
-      encoding.push_back(encode);
-      decoding.push_back(decode);
-      report(signal.name, gigabytes_per_second(encode), gigabytes_per_second(decode));
-    }
-    report("geometric mean", gigabytes_per_second(geometric_mean(encoding)),
-           gigabytes_per_second(geometric_mean(decoding)));
+  const Runs runs = run_all(setup);
+  heading("Ratio, encode / decode on the GPU: geometric mean, total over total");
+  show(setup, {"fast", "GPU"}, runs.fast);
+  show(setup, {"default", "GPU"}, runs.standard);
+  show(setup, {"max", "GPU"}, runs.max);
+  if (runs.nvcomp_skipped.ok()) {
+    show(setup, {.name = "nvCOMP ANS", .device = "GPU", .is_peer = true}, runs.ans);
+    show(setup, {.name = "nvCOMP Bitcomp", .device = "GPU", .is_peer = true}, runs.bitcomp);
+    show(setup, {.name = "nvCOMP Zstd", .device = "GPU", .is_peer = true}, runs.zstd);
   }
+
+  heading("Speed on the GPU: geometric mean");
+  if (runs.nvcomp_skipped.ok()) {
+    judge("fast / nvCOMP ANS", runs.fast, geometric_mean(runs.ans).encode,
+          geometric_mean(runs.ans).decode);
+  } else {
+    report("fast / nvCOMP ANS", "skipped: " + runs.nvcomp_skipped.message());
+  }
+  judge("default", runs.standard, 100e9, 100e9);
+  judge("max", runs.max, 10e9, 10e9);
 }
 
 }  // namespace hartley::bench

@@ -35,4 +35,21 @@ std::string format_figure(const Figure& figure) {
                      figure.decode / 1e9);
 }
 
+void show(const Setup& setup, Point point, const Figures& figures) {
+  const auto summarise = [](const std::string& name, const Figures& some) {
+    report(name, fmt::format("{:<28}", format_figure(geometric_mean(some))),
+           format_figure(total(some)));
+  };
+  summarise(point.name, figures);
+  Figures others = figures;
+  if (std::erase_if(others, [](const Figure& figure) { return figure.tried_zstd; }) > 0 &&
+      !others.empty())
+    summarise(fmt::format("{}, the {} without zstd", point.name, others.size()), others);
+  const Figure mean = geometric_mean(figures);
+  point.ratio = mean.ratio;
+  point.encode = mean.encode;
+  point.decode = mean.decode;
+  plot(setup, std::move(point));
+}
+
 }  // namespace hartley::bench

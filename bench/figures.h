@@ -11,7 +11,7 @@ struct Figure {
   double ratio = 0;
   double encode = 0;
   double decode = 0;
-  bool used_zstd = false;
+  bool tried_zstd = false;
 };
 
 // In the order of Setup::signals.
@@ -22,5 +22,7 @@ Figure geometric_mean(const Figures& figures);
 Figure total(const Figures& figures);
 // "5.32, 0.16 / 0.76 GB/s".
 std::string format_figure(const Figure& figure);
+// Prints both summaries, with and without the signals that tried zstd, and plots the point.
+void show(const Setup& setup, Point point, const Figures& figures);
 
 }  // namespace hartley::bench

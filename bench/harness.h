@@ -81,6 +81,8 @@ void bench_lanes(const Setup& setup);
 void bench_codec(const Setup& setup);
 void bench_codec_cases(const Setup& setup);
 void bench_codec_gpu(const Setup& setup);
+void bench_coders_gpu(const Setup& setup);
+void bench_runs_gpu(const Setup& setup);
 void bench_ingest(const Setup& setup);
 void bench_ack(const Setup& setup);
 void bench_memory(const Setup& setup);

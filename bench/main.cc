@@ -19,13 +19,10 @@ struct Benchmark {
 
 int run(int argc, char** argv) {
   const Benchmark benchmarks[] = {
-      {"histogram", true, bench_histogram},
-      {"window", true, bench_window},
-      {"lanes", true, bench_lanes},
-      {"codec", false, bench_codec},
-      {"codec-gpu", true, bench_codec_gpu},
-      {"ingest", false, bench_ingest},
-      {"ack", false, bench_ack},
+      {"histogram", true, bench_histogram}, {"window", true, bench_window},
+      {"lanes", true, bench_lanes},         {"codec", false, bench_codec},
+      {"codec-gpu", true, bench_codec_gpu}, {"coders-gpu", true, bench_coders_gpu},
+      {"ingest", false, bench_ingest},      {"ack", false, bench_ack},
       {"memory", false, bench_memory},
   };
   Setup setup;

@@ -5,7 +5,7 @@ namespace hartley::bench {
 
 void create_cuda_context() {}
 void bench_histogram(const Setup& /*setup*/) { require(false, "this build has no CUDA support"); }
-
-void bench_codec_gpu(const Setup& /*setup*/) { require(false, "this build has no CUDA support"); }
+void bench_codec_gpu(const Setup& setup) { bench_histogram(setup); }
+void bench_coders_gpu(const Setup& setup) { bench_histogram(setup); }
 
 }  // namespace hartley::bench

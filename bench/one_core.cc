@@ -6,6 +6,7 @@
 
 #include "formats/hty.h"
 #include "kernels/codec/frame_cpu.h"
+#include "kernels/codec/team_cpu.h"
 #include "kernels/core/error.h"
 
 namespace hartley::bench {
@@ -16,6 +17,8 @@ constexpr size_t kCacheLineBytes = 64;
 
 bool same(ByteView a, ByteView b) { return text_of(a) == text_of(b); }
 
+}  // namespace
+
 size_t file_bytes(const Description& description, const std::vector<Bytes>& frames) {
   Output output("a count", [](ByteView) { return Status(); });
   HtyWriter writer(output, description);
@@ -24,17 +27,24 @@ size_t file_bytes(const Description& description, const std::vector<Bytes>& fram
   return output.written();
 }
 
-bool uses_zstd(ByteView frame, Scratch& scratch) {
-  const FrameView view = value_of(parse_frame(frame));
-  for (const StoredGroup& group : view.groups) {
-    for (const ChainBytes& chain : value_of(list_chains(group, scratch))) {
-      if (chain.stages.find("zstd") != std::string::npos) return true;
+bool tries_zstd(const Signal& signal, Chain chain) {
+  const size_t frame_bytes =
+      size_t{rows_per_frame(signal.description)} * signal.description.row_bytes();
+  Scratch scratch;
+  std::vector<GroupShape> groups;
+  for (size_t at = 0; at < signal.samples.size(); at += frame_bytes) {
+    const SpanList rows(
+        ByteView(signal.samples).subspan(at, std::min(frame_bytes, signal.samples.size() - at)));
+    plan_groups(frame_input(signal.description, chain, RowOffset(), rows, {}, {}).header, groups);
+    for (const GroupShape& shape : groups) {
+      Bytes stored(shape.most_bytes());
+      if (codec::encode_on_cpu(shape, chain, values_of(shape, rows).data(), stored.data(), scratch)
+              .repeats)
+        return true;
     }
   }
   return false;
 }
-
-}  // namespace
 
 double OneCore::seconds_per_copy(ByteView input, const std::function<void(ByteView)>& work,
                                  const std::function<void()>& check) {
@@ -90,8 +100,7 @@ Figure OneCore::run_hartley(const Signal& signal, std::string_view spec) {
 
   const auto raw = static_cast<double>(signal.samples.size());
   return {raw, raw / static_cast<double>(file_bytes(description, expected)), raw / encoding,
-          raw / decoding,
-          std::ranges::any_of(expected, [&](ByteView frame) { return uses_zstd(frame, scratch); })};
+          raw / decoding, tries_zstd(signal, chain)};
 }
 
 Figure OneCore::run_zstd(const Signal& signal) {

@@ -1,4 +1,6 @@
 hartley_layer(engine
+  buffer_checks.cc
+  compressor.cc
   cost_model.cc
   cpu_lane.cc
   engine.cc
@@ -8,5 +10,7 @@ hartley_layer(engine
   pipeline.cc
   pool.cc
   ring.cc
-  $<IF:$<BOOL:${HARTLEY_GPU}>,gpu_lane.cc,no_gpu.cc>)
+  $<IF:$<BOOL:${HARTLEY_GPU}>,gpu_compressor.cc$<SEMICOLON>gpu_lane.cc,no_gpu.cc>)
+target_include_directories(hartley_engine PUBLIC include)
 target_link_libraries(hartley_engine PUBLIC hartley_formats hartley_kernels Threads::Threads)
+add_library(hartley::engine ALIAS hartley_engine)

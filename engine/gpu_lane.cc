@@ -1,6 +1,9 @@
 // A GPU lane copies a batch in, runs its kernels and brings the output back, on its own CUDA
 // stream. With several lanes, one's copies overlap another's kernels.
+#include <algorithm>
+
 #include "engine/lane.h"
+
 #include "kernels/codec/frame_gpu.h"
 #include "kernels/core/error.h"
 #include "kernels/measures/measure_gpu.h"
@@ -31,6 +34,8 @@ class GpuLane final : public Lane {
     try {
       if (!computing.empty()) compute(computing);
       if (!decoding.empty()) decode(decoding);
+      encoder_.clear();
+      decoder_.clear();
       workspace_.reset();
       return {};
     } catch (const gpu::Fault& fault) {
@@ -44,23 +49,32 @@ class GpuLane final : public Lane {
   void compute(std::span<Job* const> jobs) {
     gpu::Gather gather(workspace_, mapped_);
     std::vector<const uint8_t*> rows;
-    std::vector<gpu::DeviceFrame> frames;
+    std::vector<const uint8_t*> frames;
     for (const Job* job : jobs) {
       rows.push_back(gather.add(job->rows.samples, width_of(job->layout->type)));
       if (!job->frame) continue;
-      frames.push_back({&*job->frame, rows.back() + job->byte_of(job->frame->header.first),
-                        gather.add(job->frame->times, sizeof(int64_t))});
+      const FrameHeader& header = job->frame->header;
+      auto* const frame = workspace_.pinned<uint8_t>(most_frame_bytes(header));
+      encoder_.add(header, job->frame->chain,
+                   {rows.back() + job->byte_of(header.first),
+                    gather.add(job->frame->times, sizeof(int64_t))},
+                   frame);
+      frames.push_back(frame);
     }
     gather.launch();
     const Results results = measure(jobs, rows);
-    gpu::FrameEncoder encoder(frames, workspace_);
+    encoder_.launch();
     // Encoding outlasts any polling.
     workspace_.wait(frames.empty() ? gpu::Workspace::Wait::kPoll : gpu::Workspace::Wait::kSleep);
 
     const double* value = results.values;
     const auto* reason = reinterpret_cast<const Reason*>(results.values + results.count);
+    size_t taken = 0;
     for (Job* job : jobs) {
-      if (job->frame) job->encoded = encoder.take(*job->frame);
+      if (job->frame) {
+        const ByteView frame(frames[taken], encoder_.bytes_of(taken));
+        job->encoded = with_zstd(*job->frame, frame, encoder_.repeats_in(taken++));
+      }
       for (WindowRun& run : job->runs) {
         run.results.values.assign(value, value + run.count());
         run.results.reasons.assign(reason, reason + run.count());
@@ -102,17 +116,46 @@ class GpuLane final : public Lane {
   }
 
   void decode(std::span<Job* const> jobs) {
-    std::vector<ByteView> frames;
-    for (const Job* job : jobs) frames.emplace_back(job->encoded);
-    std::vector<Result<RowBlock>> blocks = gpu::decode_frames(frames, workspace_);
-    for (size_t j = 0; j < jobs.size(); ++j) {
-      jobs[j]->status = blocks[j].status();
-      if (blocks[j].ok()) jobs[j]->decoded = *std::move(blocks[j]);
+    struct Queued {
+      Job* job;
+      FrameView view;
+      gpu::DeviceRows<uint8_t> rows;
+      gpu::DeviceRows<const uint8_t> on_host;
+    };
+    std::vector<Queued> queued;
+    for (Job* job : jobs) {
+      FrameView view;
+      job->status =
+          parse_frame(job->encoded, {workspace_.upload(job->encoded), job->encoded.size()}, view);
+      if (!job->status.ok()) continue;
+      const gpu::DeviceRows<uint8_t> rows{workspace_.zeroed<uint8_t>(view.header.sample_bytes()),
+                                          workspace_.zeroed<uint8_t>(view.header.time_bytes())};
+      decoder_.add(view, rows);
+      queued.push_back({job, std::move(view), rows});
+    }
+    decoder_.launch();
+    for (auto& [job, view, rows, on_host] : queued) {
+      on_host = {workspace_.download(rows.samples, view.header.sample_bytes()),
+                 workspace_.download(rows.times, view.header.time_bytes())};
+    }
+    workspace_.wait();
+    for (size_t i = 0; i < queued.size(); ++i) {
+      const auto& [job, view, rows, on_host] = queued[i];
+      if (decoder_.needs_host(i)) {
+        HARTLEY_CHECK(make_cpu_lane()->run({&job, 1}).ok());
+      } else if (job->status = decoder_.status_of(i); job->status.ok()) {
+        RowBlock& block = job->decoded = view.empty_block();
+        std::copy_n(on_host.samples, block.samples.size(), block.samples.data());
+        std::copy_n(on_host.times, view.header.time_bytes(),
+                    reinterpret_cast<uint8_t*>(block.times.data()));
+      }
     }
   }
 
   ByteView mapped_;
   gpu::Workspace workspace_;
+  gpu::FrameEncoder encoder_{workspace_};
+  gpu::FrameDecoder decoder_{workspace_};
 };
 
 class CudaGpu final : public Gpu {

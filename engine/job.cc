@@ -15,6 +15,16 @@ std::shared_ptr<const Layout> Layout::of(const Description& description) {
   return std::make_shared<const Layout>(std::move(layout));
 }
 
+JobPtr Job::encoding(FrameInput frame) {
+  auto job = std::make_shared<Job>();
+  job->layout = std::make_shared<const Layout>(Layout{frame.header.type, frame.header.channels});
+  job->rows.first = frame.header.first;
+  job->rows.rows = frame.header.rows;
+  job->rows.samples = frame.samples;
+  job->frame = std::move(frame);
+  return job;
+}
+
 JobPtr Job::decoding(Bytes frame, size_t decoded_bytes) {
   auto job = std::make_shared<Job>();
   job->encoded = std::move(frame);

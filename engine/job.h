@@ -55,6 +55,8 @@ struct Job {
   Instant submitted;
   std::function<void()> on_done;  // Called on a lane's thread. It must not block.
 
+  // The frame's rows outlast the job.
+  static std::shared_ptr<Job> encoding(FrameInput frame);
   static std::shared_ptr<Job> decoding(Bytes frame, size_t decoded_bytes);
 
   // Where a row lies in rows.samples.

@@ -1,10 +1,20 @@
-// Stands in for gpu_lane.cc in a build without CUDA.
+// Stands in for gpu_lane.cc and gpu_compressor.cc in a build without CUDA.
+#include "engine/gpu_compressor.h"
 #include "engine/lane.h"
 
 namespace hartley {
 
-Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> /*pool*/) {
-  return Status(Code::kUnsupported, "this build has no CUDA support; rebuild with nvcc on PATH");
+namespace {
+
+Status no_cuda() {
+  return {Code::kUnsupported, "this build has no CUDA support; rebuild with nvcc on PATH"};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> /*pool*/) { return no_cuda(); }
+Result<std::unique_ptr<GpuCompressor>> GpuCompressor::open(size_t /*most_bytes*/) {
+  return no_cuda();
 }
 
 }  // namespace hartley

@@ -4,8 +4,10 @@ find_package(rapidcheck REQUIRED)
 add_executable(hartley_tests
   unit/client_test.cc
   unit/codec_test.cc
+  unit/compressor_test.cc
   unit/engine_test.cc
   unit/fixtures.cc
+  $<IF:$<BOOL:${HARTLEY_GPU}>,unit/device_memory.cc,unit/no_device_memory.cc>
   unit/formats_test.cc
   unit/intake_test.cc
   unit/journal_test.cc

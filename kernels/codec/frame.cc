@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/codec/frame_layout.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -19,11 +20,7 @@ enum Tag : uint8_t {
 // Short channels are joined in groups, to share their tables and to predict one another.
 constexpr uint32_t kShortRows = 4096;
 constexpr uint32_t kJoinedValues = 32768;
-constexpr size_t kLengthAt = 5;
-constexpr size_t kHeaderLengthAt = 9;
-constexpr size_t kChecksumBytes = sizeof(uint32_t);
-// A group's channel count, length and checksum. Fixed, so that groups can be written in parallel.
-constexpr size_t kEntryBytes = 10;
+constexpr size_t kChecksumBytes = HeaderBytes::kChecksumBytes;
 
 Status malformed(std::string_view what) {
   return error(Code::kDamaged, "the frame's header has {}", what);
@@ -32,6 +29,12 @@ Status malformed(std::string_view what) {
 // A frame's rows are cut into equal bands that are no longer than a group may be.
 uint32_t band_rows(const FrameHeader& header) {
   return ceil_div(header.rows, ceil_div(header.rows, kMostGroupValues));
+}
+
+// Not counting that of the timestamps.
+uint32_t groups_per_band(const FrameHeader& header) {
+  return header.rows < kShortRows ? ceil_div(header.channels, kJoinedValues / header.rows)
+                                  : header.channels;
 }
 
 // With no channels, it is the timestamps.
@@ -112,18 +115,16 @@ FrameInput frame_input(const Description& description, Chain chain, const RowBlo
                      SpanList(bytes_of(block.times)), slice(block.marks, block.first, block.end()));
 }
 
-std::vector<GroupShape> plan_groups(const FrameHeader& header) {
-  std::vector<GroupShape> groups;
-  const uint32_t step = header.rows < kShortRows ? kJoinedValues / header.rows : 1;
+void plan_groups(const FrameHeader& header, std::vector<GroupShape>& groups) {
+  groups.clear();
   // As many groups as that makes, but of equal size.
-  const uint32_t each = ceil_div(header.channels, ceil_div(header.channels, step));
+  const uint32_t each = ceil_div(header.channels, groups_per_band(header));
   for (uint32_t row = 0; row < header.rows; row += band_rows(header)) {
     if (header.timestamped) groups.push_back(group_of(header, row, 0, 0));
     for (uint32_t channel = 0; channel < header.channels; channel += each) {
       groups.push_back(group_of(header, row, channel, std::min(each, header.channels - channel)));
     }
   }
-  return groups;
 }
 
 void write_marks(ByteWriter& writer, RowOffset first, const Marks& marks,
@@ -181,16 +182,11 @@ Status parse_mark_section(uint64_t tag, ByteView body, RowOffset first, RowOffse
   return reader.ok() ? Status() : malformed("marks outside its rows");
 }
 
-Bytes write_frame(const FrameInput& input,
-                  const std::function<CodedGroup(const GroupShape&)>& code) {
-  const FrameHeader& header = input.header;
-  const std::vector<GroupShape> groups = plan_groups(header);
-  Bytes frame;
-  frame.reserve(header.raw_bytes() + groups.size() * (kEntryBytes + 1) + 1024);
-  ByteWriter writer(frame);
-  writer.raw(kFrameMarker);
-  writer.fixed(kFrameVersion);
-  frame.resize(kFramePrefixBytes);
+void append_header(const FrameHeader& header, std::span<const GroupShape> groups, Bytes& out) {
+  const size_t start = out.size();
+  out.resize(start + kFramePrefixBytes);
+  *std::ranges::copy(kFrameMarker, &out[start]).out = kFrameVersion;
+  ByteWriter writer(out);
   writer.varint(static_cast<uint8_t>(header.type));
   writer.varint(header.channels);
   writer.varint(header.first.value);
@@ -204,27 +200,60 @@ Bytes write_frame(const FrameInput& input,
   if (header.timestamped) writer.section(kTimestamps, [](ByteWriter&) {});
   write_marks(writer, header.first, header.marks, header.bookmark);
   writer.varint(kDirectory);
-  writer.varint(groups.size() * kEntryBytes);
-  size_t entry = frame.size();
-  const size_t header_bytes = entry + groups.size() * kEntryBytes + kChecksumBytes;
-  frame.resize(header_bytes);
+  writer.varint(groups.size() * HeaderBytes::kEntryBytes);
+  out.resize(out.size() + groups.size() * HeaderBytes::kEntryBytes + kChecksumBytes);
+  const HeaderBytes bytes{&out[start], static_cast<uint32_t>(out.size() - start),
+                          static_cast<uint32_t>(groups.size())};
+  store(bytes.size, bytes.data + HeaderBytes::kHeaderLengthAt);
+  for (uint32_t i = 0; i < bytes.groups; ++i)
+    store(static_cast<uint16_t>(groups[i].times ? 0 : groups[i].channels), bytes.entry(i));
+}
 
-  for (const GroupShape& shape : groups) {
-    const size_t start = frame.size();
-    const auto [bytes, outcome] = code(shape);
-    const Bytes shorter = outcome.repeats ? encode_with_zstd(shape, input.rows_of(shape),
-                                                             input.chain.effort, outcome.bytes)
-                                          : Bytes();
-    writer.raw(shorter.empty() ? ByteView(bytes, outcome.bytes) : shorter);
-    store(static_cast<uint16_t>(shape.times ? 0 : shape.channels), &frame[entry]);
-    store(static_cast<uint32_t>(frame.size() - start), &frame[entry + 2]);
-    store(crc32c(ByteView(frame).subspan(start)), &frame[entry + 6]);
-    entry += kEntryBytes;
+size_t most_frame_bytes(const FrameHeader& header) {
+  constexpr size_t kMostFixedBytes = 128;
+  constexpr size_t kMostMarkBytes = 18;
+  const size_t groups =
+      size_t{ceil_div(header.rows, kMostGroupValues)} * (groups_per_band(header) + 1);
+  return kMostFixedBytes + header.marks.size() * kMostMarkBytes +
+         (header.bookmark ? header.bookmark->value.size() : 0) +
+         groups * (HeaderBytes::kEntryBytes + 1) + header.raw_bytes();
+}
+
+size_t write_frame(const FrameInput& input, uint8_t* to,
+                   const std::function<EncodedGroup(const GroupShape&, uint8_t*)>& code) {
+  std::vector<GroupShape> groups;
+  plan_groups(input.header, groups);
+  Bytes blank;
+  append_header(input.header, groups, blank);
+  std::ranges::copy(blank, to);
+  const HeaderBytes header{to, static_cast<uint32_t>(blank.size()),
+                           static_cast<uint32_t>(groups.size())};
+  uint32_t length = header.size;
+  for (uint32_t i = 0; i < header.groups; ++i) {
+    uint8_t* const stored = to + length;
+    auto [bytes, repeats] = code(groups[i], stored);
+    if (repeats)
+      bytes = try_zstd(groups[i], input.rows_of(groups[i]), input.chain.effort, {stored, bytes});
+    header.put_group(i, bytes, crc32c({stored, bytes}));
+    length += bytes;
   }
-  store(static_cast<uint32_t>(frame.size()), &frame[kLengthAt]);
-  store(static_cast<uint32_t>(header_bytes), &frame[kHeaderLengthAt]);
-  store(crc32c(ByteView(frame).first(entry)), &frame[entry]);
-  return frame;
+  header.put_length(length);
+  header.put_checksum(crc32c({to, header.checked()}));
+  return length;
+}
+
+Bytes with_zstd(const FrameInput& input, ByteView frame, std::span<const bool> repeats) {
+  if (std::ranges::find(repeats, true) == repeats.end()) return {frame.begin(), frame.end()};
+  const Result<FrameView> view = parse_frame(frame);
+  HARTLEY_CHECK(view.ok() && view->groups.size() == repeats.size());
+  Bytes shorter(frame.size());
+  size_t next = 0;
+  shorter.resize(write_frame(input, shorter.data(), [&](const GroupShape&, uint8_t* to) {
+    const ByteView stored = view->groups[next].bytes;
+    std::ranges::copy(stored, to);
+    return EncodedGroup{static_cast<uint32_t>(stored.size()), repeats[next++]};
+  }));
+  return shorter;
 }
 
 Result<size_t> frame_length(ByteView prefix) {
@@ -232,8 +261,8 @@ Result<size_t> frame_length(ByteView prefix) {
   if (!std::ranges::equal(prefix.first(kFrameMarker.size()), kFrameMarker)) {
     return error(Code::kDamaged, "the frame's marker is missing");
   }
-  const size_t length = load<uint32_t>(&prefix[kLengthAt]);
-  const size_t header_bytes = load<uint32_t>(&prefix[kHeaderLengthAt]);
+  const size_t length = load<uint32_t>(&prefix[HeaderBytes::kLengthAt]);
+  const size_t header_bytes = load<uint32_t>(&prefix[HeaderBytes::kHeaderLengthAt]);
   if (header_bytes < kFramePrefixBytes + kChecksumBytes || header_bytes > length ||
       length > kMostFrameBytes) {
     return malformed("a length out of range");
@@ -242,23 +271,29 @@ Result<size_t> frame_length(ByteView prefix) {
 }
 
 Result<FrameView> parse_frame(ByteView frame) {
-  HARTLEY_ASSIGN(const size_t length, frame_length(frame));
+  FrameView view;
+  HARTLEY_TRY(parse_frame(frame, frame, view));
+  return view;
+}
+
+Status parse_frame(ByteView start, ByteView frame, FrameView& view) {
+  HARTLEY_ASSIGN(const size_t length, frame_length(start));
   if (frame.size() != length) {
     return error(Code::kDamaged, "the frame has {} bytes where its header says {}", frame.size(),
                  length);
   }
-  const size_t checked = load<uint32_t>(&frame[kHeaderLengthAt]) - kChecksumBytes;
-  if (crc32c(frame.first(checked)) != load<uint32_t>(&frame[checked])) {
+  const size_t checked = load<uint32_t>(&start[HeaderBytes::kHeaderLengthAt]) - kChecksumBytes;
+  if (crc32c(start.first(checked)) != load<uint32_t>(&start[checked])) {
     return error(Code::kDamaged, "the frame's header fails its checksum");
   }
-  if (const uint8_t version = frame[kFrameMarker.size()]; version != kFrameVersion) {
+  if (const uint8_t version = start[kFrameMarker.size()]; version != kFrameVersion) {
     return error(Code::kUnsupported, "frame version {} is unknown to this version; upgrade hartley",
                  version);
   }
 
-  FrameView view;
-  FrameHeader& header = view.header;
-  ByteReader reader(frame.subspan(kFramePrefixBytes, checked - kFramePrefixBytes));
+  view.groups.clear();
+  FrameHeader& header = view.header = {};
+  ByteReader reader(start.subspan(kFramePrefixBytes, checked - kFramePrefixBytes));
   HARTLEY_TRY(parse_shape(reader, header));
   ByteView directory;
   while (reader.more()) {
@@ -281,14 +316,11 @@ Result<FrameView> parse_frame(ByteView frame) {
     return error(Code::kLimit, "the frame claims {} of rows; the limit is {}",
                  format_size(header.raw_bytes()), format_size(kMostFrameBytes));
   }
-  HARTLEY_TRY(parse_directory(directory, frame.subspan(checked + kChecksumBytes), view));
-  return view;
+  return parse_directory(directory, frame.subspan(checked + kChecksumBytes), view);
 }
 
 Status StoredGroup::verify() const {
-  if (crc32c(bytes) == checksum) return {};
-  if (shape.times) return error(Code::kDamaged, "the timestamps fail their checksum");
-  return error(Code::kDamaged, "the group at channel {} fails its checksum", shape.first_channel);
+  return crc32c(bytes) == checksum ? Status() : failed_checksum(shape);
 }
 
 Status FrameView::verify_checksums() const {

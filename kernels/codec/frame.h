@@ -54,18 +54,19 @@ FrameInput frame_input(const Description& description, Chain chain, RowOffset fi
                        SpanList samples, SpanList times, Marks marks);
 FrameInput frame_input(const Description& description, Chain chain, const RowBlock& block);
 
-// The groups that encoders cut a frame into.
-std::vector<GroupShape> plan_groups(const FrameHeader& header);
+// Replaces `groups` with those that encoders cut a frame into.
+void plan_groups(const FrameHeader& header, std::vector<GroupShape>& groups);
+// Appends a header that lacks only what HeaderBytes puts in.
+void append_header(const FrameHeader& header, std::span<const GroupShape> groups, Bytes& out);
+// The most that an encoder makes of it.
+size_t most_frame_bytes(const FrameHeader& header);
 
-struct CodedGroup {
-  const uint8_t* bytes;
-  EncodedGroup outcome;
-};
-
-// Writes a frame whose groups `code` gives one at a time, in the order of plan_groups(). Both
-// devices end here, so their bytes can differ only where their groups do.
-Bytes write_frame(const FrameInput& input,
-                  const std::function<CodedGroup(const GroupShape&)>& code);
+// Writes a frame whose groups code(shape, to) writes one at a time, and tries zstd on those that
+// repeat. `to` has room for most_frame_bytes(). Returns the frame's length.
+size_t write_frame(const FrameInput& input, uint8_t* to,
+                   const std::function<EncodedGroup(const GroupShape&, uint8_t*)>& code);
+// The frame again, with zstd tried on the groups that `repeats` flags.
+Bytes with_zstd(const FrameInput& input, ByteView frame, std::span<const bool> repeats);
 
 struct StoredGroup {
   GroupShape shape;
@@ -89,6 +90,9 @@ struct FrameView {
 // The frame's length, from its first kFramePrefixBytes.
 Result<size_t> frame_length(ByteView prefix);
 Result<FrameView> parse_frame(ByteView frame);
+// For a frame that may lie where the host cannot read it. `start` is a copy of its header, or of
+// all of a frame that is shorter than its header says.
+Status parse_frame(ByteView start, ByteView frame, FrameView& view);
 
 // Where a decoder writes the rows that hold this group.
 uint8_t* rows_of(RowBlock& block, const GroupShape& shape);

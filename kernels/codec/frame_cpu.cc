@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/codec/team_cpu.h"
+#include "kernels/core/channels.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -14,15 +15,31 @@ bool is_wanted(const GroupShape& shape, std::span<const uint32_t> channels) {
          });
 }
 
-const uint8_t* values_of(const GroupShape& shape, const SpanList& rows, Scratch& scratch) {
+// The channels of the band that the group is in.
+ChannelShape band_of(const GroupShape& shape) {
+  return {shape.width(), shape.row_channels, shape.rows};
+}
+size_t band_bytes(const GroupShape& shape) {
+  return size_t{shape.rows} * shape.row_channels * shape.width();
+}
+size_t start_in_band(const GroupShape& shape) {
+  return size_t{shape.first_channel} * shape.rows * shape.width();
+}
+
+// It is asked for a frame's groups in order, and takes a band apart at the first of them.
+const uint8_t* values_in(const GroupShape& shape, const SpanList& rows, Scratch& scratch) {
+  const size_t start = size_t{shape.first_row} * shape.row_channels * shape.width();
   const uint8_t* first = rows.spans()[0].data();
   if (shape.row_channels == 1 && rows.spans().size() == 1 &&
-      reinterpret_cast<uintptr_t>(first) % shape.width() == 0) {
-    return first + size_t{shape.first_row} * shape.width();
+      reinterpret_cast<uintptr_t>(first) % shape.width() == 0)
+    return first + start;
+  auto* const channels = scratch.get<uint8_t>(Scratch::kChannel, band_bytes(shape));
+  if (shape.row_channels == 1) {
+    rows.slice(start, band_bytes(shape)).copy_to(channels);
+  } else if (shape.first_channel == 0) {
+    split_channels(rows.slice(start, band_bytes(shape)), band_of(shape), channels);
   }
-  auto* values = scratch.get<uint8_t>(Scratch::kChannel, shape.raw_bytes());
-  gather_group(shape, rows, values);
-  return values;
+  return channels + start_in_band(shape);
 }
 
 Status decode_values(const StoredGroup& group, uint8_t* values, Scratch& scratch,
@@ -37,12 +54,12 @@ Status decode_values(const StoredGroup& group, uint8_t* values, Scratch& scratch
 }  // namespace
 
 Bytes encode_frame(const FrameInput& input, Scratch& scratch) {
-  return write_frame(input, [&](const GroupShape& shape) {
-    auto* stored = scratch.get<uint8_t>(Scratch::kTiles, shape.most_bytes());
-    return CodedGroup{stored, codec::encode_on_cpu(shape, input.chain,
-                                                   values_of(shape, input.rows_of(shape), scratch),
-                                                   stored, scratch)};
-  });
+  auto* const frame = scratch.get<uint8_t>(Scratch::kTiles, most_frame_bytes(input.header));
+  return {frame, frame + write_frame(input, frame, [&](const GroupShape& shape, uint8_t* to) {
+                   return codec::encode_on_cpu(shape, input.chain,
+                                               values_in(shape, input.rows_of(shape), scratch), to,
+                                               scratch);
+                 })};
 }
 
 Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
@@ -51,13 +68,20 @@ Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
   RowBlock block = view.empty_block();
   for (const StoredGroup& group : view.groups) {
     const GroupShape& shape = group.shape;
-    if (!is_wanted(shape, channels)) continue;
-    uint8_t* rows = rows_of(block, shape);
-    const bool in_place = shape.row_channels == 1;
-    auto* values = in_place ? rows + size_t{shape.first_row} * shape.width()
-                            : scratch.get<uint8_t>(Scratch::kChannel, shape.raw_bytes());
-    HARTLEY_TRY(decode_values(group, values, scratch));
-    if (!in_place) scatter_group(shape, values, rows);
+    uint8_t* const rows =
+        rows_of(block, shape) + size_t{shape.first_row} * shape.row_channels * shape.width();
+    if (shape.row_channels == 1) {
+      if (is_wanted(shape, channels)) HARTLEY_TRY(decode_values(group, rows, scratch));
+      continue;
+    }
+    auto* const apart = scratch.get<uint8_t>(Scratch::kChannel, band_bytes(shape));
+    if (is_wanted(shape, channels)) {
+      HARTLEY_TRY(decode_values(group, apart + start_in_band(shape), scratch));
+    } else {
+      std::memset(apart + start_in_band(shape), 0, shape.raw_bytes());
+    }
+    if (shape.first_channel + shape.channels == shape.row_channels)
+      join_channels(apart, band_of(shape), rows);
   }
   return block;
 }

@@ -2,92 +2,134 @@
 
 #include <algorithm>
 
-#include "kernels/core/error.h"
-
 namespace hartley::gpu {
 namespace {
 
-// A frame whose checksums hold, and where its rows are decoded to.
-struct OpenFrame {
-  FrameView view;
-  uint8_t* rows = nullptr;  // On the device: the samples, then the times.
-  const uint8_t* host_rows = nullptr;
+constexpr uint32_t kVectorBytes = 16;
 
-  size_t times_at() const { return round_up(view.header.sample_bytes(), sizeof(int64_t)); }
-  size_t row_bytes() const { return times_at() + view.header.time_bytes(); }
+// Says where each of a frame's groups has its values, when it is asked in their order. The channels
+// of interleaved rows lie apart meanwhile, and move(rows, channels, pitch) is called for each band.
+class Channels {
+ public:
+  Channels(Workspace& workspace, bool are_joined)
+      : workspace_(workspace), are_joined_(are_joined) {}
+
+  template <typename Byte, typename Move>
+  Byte* values_of(const GroupShape& shape, DeviceRows<Byte> rows, Move move) {
+    const uint32_t width = shape.width();
+    Byte* const band = (shape.times ? rows.times : rows.samples) +
+                       size_t{shape.first_row} * shape.row_channels * width;
+    if (shape.row_channels == 1) return band;
+    // A group's channels must follow one another, and otherwise each starts on a vector.
+    const uint32_t pitch =
+        are_joined_ ? shape.rows : round_up(shape.rows * width, kVectorBytes) / width;
+    if (shape.first_channel == 0) {
+      apart_ = workspace_.device<uint8_t>(size_t{pitch} * shape.row_channels * width);
+      move(band, apart_, pitch);
+    }
+    return apart_ + size_t{shape.first_channel} * pitch * width;
+  }
+
+ private:
+  Workspace& workspace_;
+  const bool are_joined_;
+  uint8_t* apart_ = nullptr;
 };
 
-Result<OpenFrame> open_frame(ByteView bytes, std::vector<GroupToDecode>& groups,
-                             Workspace& workspace) {
-  HARTLEY_ASSIGN(FrameView view, parse_frame(bytes));
-  HARTLEY_TRY(view.verify_checksums());
-  OpenFrame frame{std::move(view)};
-  frame.rows = workspace.zeroed<uint8_t>(frame.row_bytes());
-  const uint8_t* stored = workspace.upload(bytes);
-  for (const StoredGroup& group : frame.view.groups) {
-    if (is_zstd(group.bytes)) continue;
-    groups.push_back({group.shape, stored + (group.bytes.data() - bytes.data()),
-                      static_cast<uint32_t>(group.bytes.size()),
-                      frame.rows + (group.shape.times ? frame.times_at() : 0)});
-  }
-  return frame;
-}
-
-// Takes the frame's outcomes from `outcomes`, whatever they are.
-Result<RowBlock> finish(const OpenFrame& frame, const DecodedGroup*& outcomes) {
-  RowBlock block = frame.view.empty_block();
-  std::copy_n(frame.host_rows, block.samples.size(), block.samples.data());
-  std::copy_n(frame.host_rows + frame.times_at(), frame.view.header.time_bytes(),
-              reinterpret_cast<uint8_t*>(block.times.data()));
-  Status status;
-  for (const StoredGroup& group : frame.view.groups) {
-    Bytes values(is_zstd(group.bytes) ? group.shape.raw_bytes() : 0);
-    const DecodedGroup outcome =
-        values.empty() ? *outcomes++ : decode_with_zstd(group.shape, group.bytes, values.data());
-    if (!values.empty()) scatter_group(group.shape, values.data(), rows_of(block, group.shape));
-    if (status.ok()) status = status_of(outcome, group.shape);
-  }
-  HARTLEY_TRY(status);
-  return block;
+template <typename T>
+T* filled(Workspace& workspace, size_t count, T value) {
+  T* const values = workspace.pinned<T>(count);
+  std::fill_n(values, count, value);
+  return values;
 }
 
 }  // namespace
 
-FrameEncoder::FrameEncoder(std::span<const DeviceFrame> frames, Workspace& workspace) {
-  for (const DeviceFrame& frame : frames) {
-    for (const GroupShape& shape : plan_groups(frame.input->header)) {
-      groups_.push_back({shape, frame.input->chain, shape.times ? frame.times : frame.samples,
-                         workspace.pinned<uint8_t>(shape.most_bytes())});
-    }
+void FrameEncoder::add(const FrameHeader& header, Chain chain, DeviceRows<const uint8_t> rows,
+                       uint8_t* to) {
+  plan_groups(header, shapes_);
+  const auto header_at = static_cast<uint32_t>(headers_.size());
+  append_header(header, shapes_, headers_);
+  Channels channels(workspace_, std::ranges::any_of(shapes_, [](const GroupShape& shape) {
+                      return shape.channels > 1;
+                    }));
+  frame_of_group_.insert(frame_of_group_.end(), shapes_.size(), frames_.size());
+  frames_.push_back({to, header_at, static_cast<uint32_t>(headers_.size() - header_at),
+                     static_cast<uint32_t>(groups_.size()), static_cast<uint32_t>(shapes_.size())});
+  for (const GroupShape& shape : shapes_) {
+    const auto split = [&](const uint8_t* band, uint8_t* apart, uint32_t pitch) {
+      splits_.push_back({band, apart, shape.rows, shape.row_channels, pitch, shape.width()});
+    };
+    groups_.push_back({shape, chain, channels.values_of(shape, rows, split),
+                       workspace_.device<uint8_t>(shape.most_bytes())});
   }
-  outcomes_ = workspace.pinned<EncodedGroup>(groups_.size());
-  encode_groups(groups_, outcomes_, workspace);
 }
 
-Bytes FrameEncoder::take(const FrameInput& input) {
-  return write_frame(input, [&](const GroupShape&) {
-    const size_t index = taken_++;
-    return CodedGroup{groups_[index].to, outcomes_[index]};
-  });
+void FrameEncoder::launch() {
+  if (frames_.empty()) return;
+
+  lengths_ = workspace_.pinned<uint32_t>(frames_.size());
+  repeats_ = filled(workspace_, groups_.size(), false);
+  const auto [splits, groups, frame_of_group, frames, headers] =
+      workspace_.upload_all(splits_, groups_, frame_of_group_, frames_, headers_);
+  split_channels(splits_, splits, workspace_);
+  auto* const outcomes = workspace_.device<EncodedGroup>(groups_.size());
+  encode_groups(groups_, groups, outcomes, workspace_);
+  assemble_frames({groups, outcomes, frame_of_group, static_cast<uint32_t>(groups_.size()), frames,
+                   static_cast<uint32_t>(frames_.size()), headers, lengths_, repeats_},
+                  workspace_);
 }
 
-std::vector<Result<RowBlock>> decode_frames(std::span<const ByteView> frames,
-                                            Workspace& workspace) {
-  std::vector<GroupToDecode> groups;
-  std::vector<Result<OpenFrame>> opened;
-  for (const ByteView bytes : frames) opened.push_back(open_frame(bytes, groups, workspace));
-  auto* const written = workspace.pinned<DecodedGroup>(groups.size());
-  decode_groups(groups, written, workspace);
-  for (Result<OpenFrame>& frame : opened) {
-    if (frame.ok()) frame->host_rows = workspace.download(frame->rows, frame->row_bytes());
-  }
-  workspace.wait();
+void FrameEncoder::clear() {
+  splits_.clear();
+  groups_.clear();
+  frame_of_group_.clear();
+  frames_.clear();
+  headers_.clear();
+}
 
-  std::vector<Result<RowBlock>> blocks;
-  const DecodedGroup* outcomes = written;
-  for (const Result<OpenFrame>& frame : opened)
-    blocks.push_back(frame.ok() ? finish(*frame, outcomes) : frame.status());
-  return blocks;
+void FrameDecoder::add(const FrameView& view, DeviceRows<uint8_t> rows) {
+  Channels channels(workspace_, std::ranges::any_of(view.groups, [](const StoredGroup& group) {
+                      return group.shape.channels > 1;
+                    }));
+  for (const auto& [shape, bytes, checksum] : view.groups) {
+    const auto join = [&, &own = shape](uint8_t* band, const uint8_t* apart, uint32_t pitch) {
+      joins_.push_back({apart, band, own.rows, own.row_channels, pitch, own.width()});
+    };
+    groups_.push_back({shape, bytes.data(), static_cast<uint32_t>(bytes.size()), checksum,
+                       channels.values_of(shape, rows, join)});
+  }
+  first_groups_.push_back(groups_.size());
+}
+
+void FrameDecoder::launch() {
+  if (groups_.empty()) return;
+  outcomes_ = filled(workspace_, groups_.size(), DecodedGroup());
+  are_damaged_ = filled(workspace_, groups_.size(), false);
+  const auto [groups, joins] = workspace_.upload_all(groups_, joins_);
+  verify_groups(groups, groups_.size(), are_damaged_, workspace_);
+  decode_groups(groups_, groups, outcomes_, workspace_);
+  join_channels(joins_, joins, workspace_);
+}
+
+void FrameDecoder::clear() {
+  groups_.clear();
+  joins_.clear();
+  first_groups_.resize(1);
+}
+
+bool FrameDecoder::needs_host(size_t frame) const {
+  return std::any_of(
+      outcomes_ + first_groups_[frame], outcomes_ + first_groups_[frame + 1],
+      [](DecodedGroup outcome) { return outcome.refused == static_cast<uint8_t>(Stage::kZstd); });
+}
+
+Status FrameDecoder::status_of(size_t frame) const {
+  for (size_t i = first_groups_[frame]; i < first_groups_[frame + 1]; ++i) {
+    if (are_damaged_[i]) return failed_checksum(groups_[i].shape);
+    if (!outcomes_[i].is_sound) return hartley::status_of(outcomes_[i], groups_[i].shape);
+  }
+  return {};
 }
 
 }  // namespace hartley::gpu

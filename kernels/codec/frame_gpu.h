@@ -1,34 +1,71 @@
-// Encoding and decoding batches of frames on the GPU. The kernels make and read the groups; the
-// host writes and checks the headers, with the code that the CPU path uses.
+// Encoding and decoding batches of frames on the GPU. The host lays out and parses the headers,
+// with the code that the CPU path uses; the kernels do all that touches the rows or the groups.
+//
+// Add frames, launch, wait for the workspace, read the outcomes, and clear before the next batch.
 #pragma once
 
 #include "kernels/codec/frame.h"
-#include "kernels/codec/group_gpu.h"
+#include "kernels/codec/frame_kernels.h"
+#include "kernels/gpu/transpose.h"
 
 namespace hartley::gpu {
 
-// A frame's input, and where its rows lie on the device.
-struct DeviceFrame {
-  const FrameInput* input = nullptr;
-  const uint8_t* samples = nullptr;
-  const uint8_t* times = nullptr;
+// A frame's samples and times on the device, each aligned to its type.
+template <typename Byte>
+struct DeviceRows {
+  Byte* samples = nullptr;
+  Byte* times = nullptr;
 };
 
-// Constructing it queues the kernels. Once the workspace has been waited for, take() gives the
-// frames in order.
 class FrameEncoder {
  public:
-  FrameEncoder(std::span<const DeviceFrame> frames, Workspace& workspace);
-  Bytes take(const FrameInput& input);
+  explicit FrameEncoder(Workspace& workspace) : workspace_(workspace) {}
+
+  // `to` is device or pinned memory, with room for most_frame_bytes().
+  void add(const FrameHeader& header, Chain chain, DeviceRows<const uint8_t> rows, uint8_t* to);
+  void launch();
+  void clear();
+
+  size_t bytes_of(size_t frame) const { return lengths_[frame]; }
+  // For each of its groups, whether zstd is worth a try. Only the host can make that.
+  std::span<const bool> repeats_in(size_t frame) const {
+    return {repeats_ + frames_[frame].first_group, frames_[frame].groups};
+  }
 
  private:
-  // The kernel writes the groups and their outcomes to pinned memory.
+  Workspace& workspace_;
+  std::vector<GroupShape> shapes_;
+  std::vector<Transposition> splits_;
   std::vector<GroupToEncode> groups_;
-  EncodedGroup* outcomes_ = nullptr;
-  size_t taken_ = 0;
+  std::vector<uint32_t> frame_of_group_;
+  std::vector<FrameToAssemble> frames_;
+  Bytes headers_;
+  // Pinned.
+  uint32_t* lengths_ = nullptr;
+  bool* repeats_ = nullptr;
 };
 
-// Decodes the frames and waits for them. A malformed frame fails alone.
-std::vector<Result<RowBlock>> decode_frames(std::span<const ByteView> frames, Workspace& workspace);
+class FrameDecoder {
+ public:
+  explicit FrameDecoder(Workspace& workspace) : workspace_(workspace) {}
+
+  // The view's groups lie on the device.
+  void add(const FrameView& view, DeviceRows<uint8_t> rows);
+  void launch();
+  void clear();
+
+  // Whether it has a group that zstd made. Only the host can decode such a frame.
+  bool needs_host(size_t frame) const;
+  Status status_of(size_t frame) const;
+
+ private:
+  Workspace& workspace_;
+  std::vector<GroupToDecode> groups_;
+  std::vector<Transposition> joins_;
+  std::vector<size_t> first_groups_{0};
+  // Pinned.
+  DecodedGroup* outcomes_ = nullptr;
+  bool* are_damaged_ = nullptr;
+};
 
 }  // namespace hartley::gpu

@@ -23,10 +23,6 @@ struct GroupShape {
   HARTLEY_HD uint32_t raw_bytes() const { return values() * width(); }
   // The most that it takes in a frame: a stage's id and its values.
   HARTLEY_HD uint32_t most_bytes() const { return 1 + raw_bytes(); }
-  // The place of a value among the frame's samples.
-  HARTLEY_HD uint32_t sample_of(uint32_t channel, uint32_t row) const {
-    return (first_row + row) * row_channels + first_channel + channel;
-  }
 };
 
 struct EncodedGroup {

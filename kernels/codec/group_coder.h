@@ -2,144 +2,231 @@
 #pragma once
 
 #include "kernels/codec/plane.h"
+#include "kernels/codec/stages/decimal.h"
 #include "kernels/codec/stages/dictionary.h"
 #include "kernels/codec/stages/grid.h"
 #include "kernels/codec/stages/repeats.h"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
-// Encodes the planes that hold words, from `first`. `varying` has a bit for each of those planes.
-template <typename Word, typename Team>
-HARTLEY_TEAM void encode_planes(Team& team, const Space& space, uint32_t first, uint32_t count,
-                                uint32_t rows, uint32_t varying, Chain chain, Writer& out) {
-  constexpr uint32_t kSpareBits = 32 - 8 * least<uint32_t>(sizeof(Word), 4);
-  for (uint32_t i = 0; i < Planes<Word>::kCount; ++i) {
-    encode_plane(team, space, {space.planes[first + i], count, rows, kSpareBits},
-                 (varying >> i & 1) != 0, chain, out);
-  }
-}
-
-template <typename Word, typename Team>
-HARTLEY_TEAM bool decode_planes(Team& team, const Space& space, Reader& in, uint32_t first,
-                                uint32_t count) {
-  for (uint32_t i = 0; i < Planes<Word>::kCount && in.ok; ++i)
-    decode_plane(team, space, in, count, space.planes[first + i]);
-  return in.ok;
-}
-
-// By `decimal`, by `wide_delta`, or with no map.
 template <typename Team, typename Word>
-HARTLEY_STAGE void encode_mapped(Team& team, const Space& space, const GroupShape& shape,
-                                 const Word* words, Chain chain, Writer& out) {
-  constexpr uint32_t kCount = Planes<Word>::kCount;
-  const uint32_t count = shape.values();
-  if constexpr (sizeof(Word) >= 4) {
-    if (is_float(shape.type) && (chain.chooses() || chain.decimal)) {
-      const DecimalFit fit =
-          fit_decimals(team, space, words, count, chain.effort == Effort::kFast ? 32 : 256);
-      if (fit.pays || chain.decimal) {
-        out.stage(Stage::kDecimal, [&] { out.varint(fit.exponent); });
-        const uint32_t varying = split_decimals(team, space, words, count, fit.exponent);
-        encode_planes<Word>(team, space, 0, count, shape.rows, varying, chain, out);
-        // Nothing predicts the distances as it does the steps, whatever the SPEC names.
-        if (!chain.chooses()) chain = {.coder = chain.coder};
-        return encode_planes<Word>(team, space, kCount, count, shape.rows, varying >> kCount, chain,
-                                   out);
+class GroupEncoder {
+ public:
+  HARTLEY_TEAM GroupEncoder(Team& team, const Space& space, const GroupShape& shape,
+                            const Word* words, Chain chain)
+      : team_(team),
+        space_(space),
+        words_(words),
+        count_(shape.values()),
+        rows_(shape.rows),
+        type_(shape.type),
+        chain_(chain) {}
+
+  // `to` has room for a stage's id and the values.
+  HARTLEY_TEAM EncodedGroup encode(uint8_t* to) {
+    constexpr uint32_t kLeastWorthMore = 64;
+    const uint32_t raw_bytes = count_ * sizeof(Word);
+    Writer best{to, raw_bytes, team_.leads()};
+    if (chain_.coder == Stage::kRaw || chain_.coder == Stage::kZstd) {
+      best.size = best.room + 1;
+    } else if (!chain_.dictionary || !by_dictionary(best)) {
+      by_digits(best);
+    }
+    EncodedGroup encoded{least(best.size, 1 + raw_bytes), chain_.coder == Stage::kZstd};
+    if (chain_.effort >= Effort::kDefault && encoded.bytes > kLeastWorthMore)
+      look_further(encoded, to);
+    if (encoded.bytes > raw_bytes) {
+      team_.once([=] { return *to = static_cast<uint8_t>(Stage::kRaw); });
+      team_.copy(1, [=, from = words_](Index) { return Copy{from, to + 1, raw_bytes}; });
+    }
+    return encoded;
+  }
+
+ private:
+  static constexpr uint32_t kPlanes = Planes<Word>::kCount;
+
+  HARTLEY_STAGE void look_further(EncodedGroup& encoded, uint8_t* to) {
+    const bool max = chain_.effort == Effort::kMax;
+    const auto consider = [&](auto encode) {
+      Writer other{space_.output, encoded.bytes - 1 - encoded.bytes / 128, team_.leads()};
+      if (!encode(other) || !other.fits()) return;
+      encoded.bytes = other.size;
+      team_.copy(1, [=](Index) { return Copy{other.data, to, other.size}; });
+    };
+    if constexpr (sizeof(Word) >= 4) {
+      if (!is_float(type_)) consider([&](Writer& out) { return on_grid(out); });
+    }
+
+    if (max || has_gaps()) consider([&](Writer& out) { return by_dictionary(out); });
+    const uint32_t probed = max ? count_ : least(count_, 16384U);
+    // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time, and less so
+    // where little is left to win.
+    encoded.repeats =
+        share_repeated(team_, space_, words_, probed,
+                       ceil_div<uint64_t>(uint64_t{encoded.bytes} * probed, count_)) >=
+        (max && encoded.bytes > count_ / 2 ? 64U : 192U);
+  }
+
+  HARTLEY_TEAM bool has_gaps() {
+    if constexpr (sizeof(Word) >= 4) {
+      if (decimals_.pays) {
+        return is_gappy(team_, space_, words_, count_,
+                        [decimal = Decimal<Word>(decimals_.exponent)](Word word) {
+                          return ordered(decimal.nearest(decimal.steps(word) + 1));
+                        });
+      }
+    }
+    // Integers that have gaps mostly have even ones, which `multiple` closes.
+    return is_float(type_) && is_gappy(team_, space_, words_, count_,
+                                       [](Word word) { return static_cast<Word>(word + 1); });
+  }
+
+  HARTLEY_TEAM void put(Planes<Word> planes, uint32_t count, uint32_t rows, Chain chain,
+                        Writer& out) {
+    HARTLEY_ROLLED
+    for (uint32_t i = 0; i < kPlanes; ++i) {
+      if (const uint32_t* plane = i == 0 ? planes.low : planes.high; plane != nullptr) {
+        encode_plane(team_, space_, {plane, count}, rows, chain, out);
+      } else {
+        write_constant(i == 0 ? planes.first_low : planes.first_high, out);
       }
     }
   }
-  uint32_t varying = split_plainly(team, space, words, count, is_float(shape.type));
-  if constexpr (sizeof(Word) == 8) {
-    if (chain.chooses() && !is_float(shape.type) && varying > 1) {
-      const uint64_t before = 2 * words[0] - words[1];
-      out.stage(Stage::kWideDelta, [&] { out.varint(before); });
-      varying = split_deltas(team, space, words, count, before);
+
+  // By `decimal`, by `wide_delta`, or with no map.
+  HARTLEY_STAGE void by_digits(Writer& out) {
+    if constexpr (sizeof(Word) >= 4) {
+      if (is_float(type_) && (chain_.chooses() || chain_.decimal) && by_decimals(out)) return;
+    }
+    if constexpr (sizeof(Word) == 8) {
+      Planes<Word> planes = split_plainly(team_, space_, words_, count_, is_float(type_));
+      if (chain_.chooses() && !is_float(type_) && planes.high != nullptr) {
+        const uint64_t before = 2 * words_[0] - words_[1];
+        out.stage(Stage::kWideDelta, [&] { out.varint(before); });
+        planes = split_deltas(team_, space_, words_, count_, before);
+      }
+      put(planes, count_, rows_, chain_, out);
+    } else {
+      encode_plane(team_, space_, {words_, count_, sizeof(Word), is_float(type_)}, rows_, chain_,
+                   out);
     }
   }
-  encode_planes<Word>(team, space, 0, count, shape.rows, varying, chain, out);
-}
 
-// Returns false, with nothing written, if the group has too many distinct values.
-template <typename Team, typename Word>
-HARTLEY_STAGE bool encode_by_dictionary(Team& team, const Space& space, const GroupShape& shape,
-                                        const Word* words, Chain chain, Writer& out) {
-  const uint32_t count = shape.values();
-  const uint32_t most = least(chain.chooses() ? count * 2 / 3 : count, kMostEntries);
-  const uint32_t entries =
-      most == 0 ? 0 : build_dictionary(team, space, words, count, shape.type, most);
-  if (entries == 0) return false;
-  out.stage(Stage::kDictionary, [&] { out.varint(entries); });
-  encode_plane(team, space, {space.planes[0], count, shape.rows, 0}, entries > 1, chain, out);
-  if (!chain.chooses()) chain = {.coder = chain.coder, .delta = true};
-  encode_planes<Word>(team, space, 1, entries, entries, entries > 1 ? 3 : 0, chain, out);
-  return true;
-}
-
-// Returns false, with nothing written, if the group lies on no grid.
-template <typename Team, typename Word>
-HARTLEY_STAGE bool encode_on_grid(Team& team, const Space& space, const GroupShape& shape,
-                                  const Word* words, Chain chain, Writer& out) {
-  constexpr uint32_t kCount = Planes<Word>::kCount;
-  const uint32_t count = shape.values();
-  const Grid grid = find_grid(team, space, words, count);
-  if (grid.step == 0) return false;
-  out.stage(Stage::kGrid, [&] {
-    out.varint(grid.origin);
-    out.varint(grid.step);
-  });
-  encode_planes<Word>(team, space, 0, count, shape.rows,
-                      split_on_grid(team, space, words, count, grid), chain, out);
-  encode_plane(team, space, {space.planes[kCount], count, shape.rows, 0}, true, chain, out);
-  return true;
-}
-
-// `to` has room for shape.most_bytes(). `words` are not in the space, unless they are its values.
-template <typename Team, typename Word>
-HARTLEY_TEAM EncodedGroup encode_group(Team& team, const Space& space, const GroupShape& shape,
-                                       const Word* words, Chain chain, uint8_t* to) {
-  constexpr uint32_t kLeastWorthMore = 64;
-  // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time.
-  const uint32_t least_repeated = chain.effort == Effort::kMax ? 64 : 192;
-  Writer best{space.outputs[0], shape.raw_bytes(), team.leads()};
-  if (chain.coder == Stage::kRaw || chain.coder == Stage::kZstd) {
-    best.size = best.room + 1;
-  } else if (!chain.dictionary || !encode_by_dictionary(team, space, shape, words, chain, best)) {
-    encode_mapped(team, space, shape, words, chain, best);
+  // These return false, with nothing written, if their map does not suit the group.
+  HARTLEY_TEAM bool by_decimals(Writer& out) {
+    const DecimalFit fit = decimals_ =
+        fit_decimals(team_, space_, words_, count_, chain_.effort == Effort::kFast ? 32 : 256);
+    if (!fit.pays && !chain_.decimal) return false;
+    const Decimal<Word> decimal(fit.exponent);
+    const Planes<Word> steps = split_steps(team_, space_, words_, count_, decimal);
+    const auto exceptions = Exceptions<Word>::in(space_, count_flags(team_, space_.flags, count_));
+    const bool are_few = exceptions.count <= exceptions.most_in(count_);
+    out.stage(Stage::kDecimal, [&] {
+      out.varint(fit.exponent);
+      out.varint(are_few ? 1 + exceptions.count : 0);
+    });
+    if (are_few) list_flags(team_, space_.flags, count_, exceptions.places);
+    put(steps, count_, rows_, chain_, out);
+    // Nothing predicts the distances as it does the steps, whatever the SPEC names.
+    const Chain plain{.coder = chain_.coder};
+    if (!are_few) {
+      put(split_distances(team_, Planes<Word>::in(space_, kPlanes), count_, decimal,
+                          [words = words_](Index i) { return Team::read_on(words + i); }),
+          count_, rows_, chain_.chooses() ? chain_ : plain, out);
+    } else if (const uint32_t few = exceptions.count; few > 0) {
+      const Chain quick =
+          chain_.chooses()
+              ? Chain{chain_.effort == Effort::kMax ? Effort::kMax : Effort::kFast, chain_.coder}
+              : plain;
+      encode_plane(team_, space_, {exceptions.places, few}, few,
+                   chain_.chooses() ? quick : Chain{.coder = chain_.coder, .delta = true}, out);
+      put(split_distances(team_, exceptions.distances, few, decimal,
+                          [=, words = words_](Index k) { return words[exceptions.places[k]]; }),
+          few, few, quick, out);
+    }
+    return true;
   }
-  const bool looks_further = chain.effort >= Effort::kDefault && best.size > kLeastWorthMore;
-  const auto consider = [&](auto encode) {
-    Writer other{space.outputs[best.data == space.outputs[0] ? 1 : 0],
-                 least(best.size - best.size / 128, best.room), team.leads()};
-    if (looks_further && encode(team, space, shape, words, chain, other) && other.fits())
-      best = other;
+
+  HARTLEY_STAGE bool by_dictionary(Writer& out) {
+    const uint32_t most = least(chain_.chooses() ? count_ * 2 / 3 : count_, kMostEntries);
+    const uint32_t entries =
+        most == 0 ? 0 : build_dictionary(team_, space_, words_, count_, type_, most);
+    if (entries == 0) return false;
+    out.stage(Stage::kDictionary, [&] { out.varint(entries); });
+    encode_plane(team_, space_, {space_.planes[0], count_, sizeof(uint16_t)}, rows_, chain_, out);
+    put(Planes<Word>::in(space_, 1), entries, entries,
+        chain_.chooses() ? chain_ : Chain{.coder = chain_.coder, .delta = true}, out);
+    return true;
+  }
+
+  HARTLEY_STAGE bool on_grid(Writer& out) {
+    const Grid grid = find_grid(team_, space_, words_, count_);
+    if (grid.step == 0) return false;
+    out.stage(Stage::kGrid, [&] {
+      out.varint(grid.origin);
+      out.varint(grid.step);
+    });
+    put(split_on_grid(team_, space_, words_, count_, grid), count_, rows_, chain_, out);
+    encode_plane(team_, space_, {space_.planes[kPlanes], count_}, rows_, chain_, out);
+    return true;
+  }
+
+  Team& team_;
+  const Space& space_;
+  const Word* const words_;
+  const uint32_t count_;
+  const uint32_t rows_;
+  const SampleType type_;
+  const Chain chain_;
+  DecimalFit decimals_{};
+};
+
+// Returns those that are not constant.
+template <typename Team, typename Word>
+HARTLEY_TEAM Planes<Word> decode_planes(Team& team, const Space& space, Reader& in,
+                                        Planes<Word> planes, uint32_t count) {
+  const auto decode = [&](uint32_t*& plane, uint32_t& constant) {
+    if (in.next_stage() != Stage::kConstant) return decode_plane(team, space, in, {plane, count});
+    team.note_plane(in.at);
+    plane = nullptr;
+    return read_constant(team, in, constant);
   };
-  if constexpr (sizeof(Word) >= 4) {
-    if (!is_float(shape.type)) consider([](auto&... all) { return encode_on_grid(all...); });
-  }
-  // Integers that are dense in their range would come out as they are.
-  if (is_float(shape.type) || sizeof(Word) == 1 || chain.effort == Effort::kMax) {
-    consider([](auto&... all) { return encode_by_dictionary(all...); });
-  }
+  if (in.ok) decode(planes.low, planes.first_low);
+  if (in.ok && planes.kCount == 2) decode(planes.high, planes.first_high);
+  return planes;
+}
 
-  EncodedGroup encoded{best.fits() ? best.size : shape.most_bytes(), chain.coder == Stage::kZstd};
-  if (looks_further)
-    encoded.repeats =
-        share_repeated(team, space, words, shape.values(), encoded.bytes) >= least_repeated;
-  if (best.fits()) {
-    team.copy(best.data, best.size, to);
-  } else {
-    team.once([=] { return *to = static_cast<uint8_t>(Stage::kRaw); });
-    team.copy(reinterpret_cast<const uint8_t*>(words), shape.raw_bytes(), to + 1);
-  }
-  return encoded;
+template <typename Team, typename Word>
+HARTLEY_TEAM void decode_decimals(Team& team, const Space& space, Reader& in, uint32_t count,
+                                  Word* words) {
+  uint32_t exponent = 0;
+  uint32_t listed = 0;  // One more than the exceptions, or 0 if every value has a distance.
+  in.stage(team, Stage::kDecimal, [&] {
+    exponent = in.number(kMostExponent);
+    listed = in.number(1 + Exceptions<Word>::most_in(count));
+  });
+  const Planes<Word> steps = decode_planes(team, space, in, Planes<Word>::in(space, 0), count);
+  const Planes<Word> distances =
+      listed > 0 ? Planes<Word>()
+                 : decode_planes(team, space, in, Planes<Word>::in(space, steps.kCount), count);
+  if (in.ok) join_decimals(team, steps, distances, count, Decimal<Word>(exponent), words);
+  if (!in.ok || listed < 2) return;
+  auto exceptions = Exceptions<Word>::in(space, listed - 1);
+  decode_plane(team, space, in, {exceptions.places, exceptions.count});
+  exceptions.distances = decode_planes(team, space, in, exceptions.distances, exceptions.count);
+  in.require(in.ok && add_exceptions(team, exceptions, count, words));
 }
 
 // Of any group but one that zstd made.
 template <typename Team, typename Word>
 HARTLEY_TEAM DecodedGroup decode_group(Team& team, const Space& space, const GroupShape& shape,
                                        Reader in, Word* words) {
+  constexpr uint32_t kPlanes = Planes<Word>::kCount;
   const uint32_t count = shape.values();
   const bool floats = is_float(shape.type);
+  const auto planes_from = [&](uint32_t index, uint32_t values) {
+    return decode_planes(team, space, in, Planes<Word>::in(space, index), values);
+  };
   uint64_t parameter = 0;
   const auto has_map = [&](Stage id, uint64_t most) {
     return in.stage(team, id, [&] { parameter = in.varint(most); });
@@ -147,32 +234,27 @@ HARTLEY_TEAM DecodedGroup decode_group(Team& team, const Space& space, const Gro
   if (in.next_stage() == Stage::kRaw) {
     team.note(Stage::kRaw, 0);
     const uint8_t* bytes = in.raw(shape.most_bytes());
-    if (in.ok) team.copy(bytes + 1, shape.raw_bytes(), reinterpret_cast<uint8_t*>(words));
+    team.copy(in.ok ? 1 : 0, [&](Index) { return Copy{bytes + 1, words, shape.raw_bytes()}; });
   } else if (has_map(Stage::kDictionary, least(count, kMostEntries))) {
-    const auto entries = static_cast<uint32_t>(parameter);
-    in.require(entries > 0 && decode_plane(team, space, in, count, space.planes[0]) &&
-               decode_planes<Word>(team, space, in, 1, entries) &&
-               look_up(team, space, count, entries, floats, words));
-  } else if (floats && has_map(Stage::kDecimal, kMostExponent)) {
-    if constexpr (sizeof(Word) >= 4) {
-      if (decode_planes<Word>(team, space, in, 0, count) &&
-          decode_planes<Word>(team, space, in, Planes<Word>::kCount, count)) {
-        join_decimals(team, space, count, static_cast<uint32_t>(parameter), words);
-      }
-    }
-  } else if (sizeof(Word) == 8 && !floats && has_map(Stage::kWideDelta, ~uint64_t{0})) {
-    if constexpr (sizeof(Word) == 8) {
-      if (decode_planes<Word>(team, space, in, 0, count))
-        join_deltas(team, space, count, parameter, words);
-    }
+    const auto most = static_cast<uint32_t>(parameter);
+    auto* const places = reinterpret_cast<uint16_t*>(space.planes[0]);
+    if (in.require(most > 0)) decode_plane(team, space, in, {places, count, sizeof(uint16_t)});
+    const Planes<Word> entries = planes_from(1, most);
+    in.require(in.ok && look_up(team, places, count, entries, most, floats, words));
+  } else if (floats && in.next_stage() == Stage::kDecimal) {
+    if constexpr (sizeof(Word) >= 4) decode_decimals(team, space, in, count, words);
   } else if (Grid grid; sizeof(Word) >= 4 && !floats &&
                         in.stage(team, Stage::kGrid, [&] { grid = {in.varint(), in.number()}; })) {
-    if (decode_planes<Word>(team, space, in, 0, count) &&
-        decode_plane(team, space, in, count, space.planes[Planes<Word>::kCount])) {
-      join_on_grid(team, space, count, grid, words);
-    }
-  } else if (decode_planes<Word>(team, space, in, 0, count)) {
-    join_plainly(team, space, count, floats, words);
+    const Planes<Word> points = planes_from(0, count);
+    if (in.ok && decode_plane(team, space, in, {space.planes[kPlanes], count}))
+      join_on_grid(team, points, space.planes[kPlanes], count, grid, words);
+  } else if constexpr (sizeof(Word) == 8) {
+    const bool has_deltas = !floats && has_map(Stage::kWideDelta, ~uint64_t{0});
+    const Planes<Word> planes = planes_from(0, count);
+    if (in.ok && has_deltas) join_deltas(team, planes, count, parameter, words);
+    if (in.ok && !has_deltas) join_plainly(team, planes, count, floats, words);
+  } else if (in.ok) {
+    decode_plane(team, space, in, {words, count, sizeof(Word), floats});
   }
   return {in.ok && !in.more(), in.refused};
 }

@@ -2,136 +2,167 @@
 
 #include "kernels/codec/group_coder.h"
 #include "kernels/codec/group_gpu.h"
-#include "kernels/codec/team_gpu.cuh"
+#include "kernels/codec/loops.cuh"
+#include "kernels/codec/rans.cuh"
 
 namespace hartley::gpu {
 namespace {
 
 using codec::BlockTeam;
+using codec::Copy;
 using codec::Index;
+using codec::Placer;
 using codec::Space;
 
 struct Tuning {
-  static constexpr uint32_t kLeastThreads = 32;
-  // A block has a thread for this many values, or for as few as the least if the GPU has room.
-  static constexpr uint32_t kValuesPerThread = 512;
+  static constexpr uint32_t kMostThreads = 512;
+  static constexpr uint32_t kResidentThreads =
+      1024;  // On a processor, which leaves each 64 registers.
+  // If the GPU would be nearly idle, a block has up to a thread for this many values.
   static constexpr uint32_t kLeastValuesPerThread = 16;
+  static constexpr uint32_t kIdleShare = 4;
+  static constexpr uint32_t kStaticSharedBytes = 1024;
+  // Their samples are long, and are taken many times.
+  static constexpr uint32_t kThreadsForDefault = 128;
+  static constexpr uint32_t kThreadsForMax = 256;
 };
+
+HARTLEY_HD Placer place(Space& space, Placer at, const GroupToEncode& group) {
+  return space.place_for_encoding(at, group.shape, group.chain);
+}
+HARTLEY_HD Placer place(Space& space, Placer at, const GroupToDecode& group) {
+  return space.place_for_decoding(at, group.shape);
+}
+
+// One for each stripe that `fast` would make.
+uint32_t threads_for(const GroupShape& shape) {
+  return codec::choose_stripes(shape.values(), {Effort::kFast}).count();
+}
+uint32_t threads_for(const GroupToDecode& group) { return threads_for(group.shape); }
+uint32_t threads_for(const GroupToEncode& group) {
+  const Effort effort = group.chain.effort;
+  return std::max(threads_for(group.shape), effort == Effort::kMax ? Tuning::kThreadsForMax
+                                            : effort == Effort::kDefault
+                                                ? Tuning::kThreadsForDefault
+                                                : 0);
+}
+
+bool needs_as_much(const GroupShape& a, const GroupShape& b) {
+  return a.values() == b.values() && a.type == b.type;
+}
+bool needs_as_much(const GroupToEncode& a, const GroupToEncode& b) {
+  return needs_as_much(a.shape, b.shape) && a.chain == b.chain;
+}
+bool needs_as_much(const GroupToDecode& a, const GroupToDecode& b) {
+  return needs_as_much(a.shape, b.shape);
+}
+
+__device__ bool is_aligned(const void* values) {
+  return reinterpret_cast<uintptr_t>(values) % codec::kPlaneAlignment == 0;
+}
+
+__device__ void code(const Space& space, const GroupToEncode& group, EncodedGroup& outcome) {
+  BlockTeam& team = BlockTeam::instance();
+  const bool moves = !is_aligned(group.values);
+  if (moves)
+    team.copy(1, [&](Index) { return Copy{group.values, space.values, group.shape.raw_bytes()}; });
+  const EncodedGroup encoded = with_width(group.shape.width(), [&]<typename Word>(Word) {
+    const auto* const words = reinterpret_cast<const Word*>(moves ? space.values : group.values);
+    return codec::GroupEncoder(team, space, group.shape, words, group.chain).encode(group.to);
+  });
+  if (team.leads()) outcome = encoded;
+}
+
+__device__ void code(const Space& space, const GroupToDecode& group, DecodedGroup& outcome) {
+  BlockTeam& team = BlockTeam::instance();
+  const bool moves = !is_aligned(group.values);
+  const DecodedGroup decoded = with_width(group.shape.width(), [&]<typename Word>(Word) {
+    auto* const words = reinterpret_cast<Word*>(moves ? space.values : group.values);
+    return codec::decode_group(team, space, group.shape, {group.stored, group.bytes}, words);
+  });
+  if (moves && decoded.is_sound)
+    team.copy(1, [&](Index) { return Copy{space.values, group.values, group.shape.raw_bytes()}; });
+  if (decoded.is_sound) return;
+  // Otherwise the caller's buffer could get what an earlier batch left in the workspace.
+  team.each(0, group.shape.raw_bytes(), [values = group.values](Index i) { values[i] = 0; });
+  if (team.leads()) outcome = decoded;
+}
 
 struct Memory {
-  uint8_t* start;
-  size_t each;  // For a block.
-
-  // Every thread reads the layout, so it is kept once.
-  __device__ const Space& space_for(const GroupShape& shape) const {
-    __shared__ Space space;
-    BlockTeam::once([&] {
-      return space.place(reinterpret_cast<uintptr_t>(start + blockIdx.x * each), shape.values(),
-                         shape.width());
-    });
-    return space;
-  }
+  uint8_t* far;
+  size_t each;          // For a block.
+  uint32_t warp_bytes;  // Of shared memory, for all the warps' trays and rings.
+  uint32_t* taken;      // How many groups were taken after each block's first.
 };
-
-// The places of a group's samples, taken row by row.
-struct Places {
-  GroupShape shape;
-
-  __device__ uint32_t channel(Index i) const {
-    return shape.channels == 1 ? 0 : i % shape.channels;
-  }
-  __device__ uint32_t row(Index i) const { return shape.channels == 1 ? i : i / shape.channels; }
-  __device__ Index in_values(Index i) const { return channel(i) * shape.rows + row(i); }
-  __device__ Index in_rows(Index i) const { return shape.sample_of(channel(i), row(i)); }
-};
-
-__device__ EncodedGroup code(BlockTeam& team, const Space& space, const GroupToEncode& group) {
-  const GroupShape& shape = group.shape;
-  return with_width(shape.width(), [&]<typename Word>(Word) {
-    const auto* const rows = reinterpret_cast<const Word*>(group.rows);
-    auto* const values = reinterpret_cast<Word*>(space.values);
-    if (const Places places{shape}; shape.row_channels > 1) {
-      team.map(
-          shape.values(), [=](Index i) { return rows[places.in_rows(i)]; },
-          [=](Index i, Word word) {
-            values[places.in_values(i)] = word;
-            return 0U;
-          });
-    }
-    return codec::encode_group(team, space, shape,
-                               shape.row_channels > 1 ? values : rows + shape.first_row,
-                               group.chain, group.to);
-  });
-}
-
-__device__ DecodedGroup code(BlockTeam& team, const Space& space, const GroupToDecode& group) {
-  const GroupShape& shape = group.shape;
-  return with_width(shape.width(), [&]<typename Word>(Word) {
-    auto* const rows = reinterpret_cast<Word*>(group.rows);
-    auto* const values =
-        shape.row_channels > 1 ? reinterpret_cast<Word*>(space.values) : rows + shape.first_row;
-    const DecodedGroup outcome =
-        codec::decode_group(team, space, shape, {group.stored, group.bytes}, values);
-    if (const Places places{shape}; shape.row_channels > 1 && outcome.is_sound) {
-      team.map(
-          shape.values(), [=](Index i) { return values[places.in_values(i)]; },
-          [=](Index i, Word word) {
-            rows[places.in_rows(i)] = word;
-            return 0U;
-          });
-    }
-    return outcome;
-  });
-}
 
 template <typename Group, typename Outcome>
-__global__ void __launch_bounds__(BlockTeam::kMostThreads)
+__global__ void __launch_bounds__(Tuning::kMostThreads,
+                                  Tuning::kResidentThreads / Tuning::kMostThreads)
     group_kernel(const Group* groups, uint32_t count, Memory memory, Outcome* outcomes) {
-  BlockTeam team;
-  for (uint32_t g = blockIdx.x; g < count; g += gridDim.x) {
-    const Outcome outcome = code(team, memory.space_for(groups[g].shape), groups[g]);
-    if (team.leads()) outcomes[g] = outcome;
+  // Every thread reads these, so they are kept once.
+  __shared__ Space space;
+  __shared__ uint64_t stored[sizeof(Group) / sizeof(uint64_t)];
+  auto& group = reinterpret_cast<Group&>(stored);
+  const Placer start{reinterpret_cast<uintptr_t>(BlockTeam::memory() + memory.warp_bytes),
+                     reinterpret_cast<uintptr_t>(memory.far + blockIdx.x * memory.each)};
+  for (uint32_t next = blockIdx.x; next < count;) {
+    BlockTeam::once([&] { return place(space, start, group = groups[next]).far; });
+    code(space, group, outcomes[next]);
+    next = BlockTeam::once(
+        [&] { return gridDim.x < count ? gridDim.x + atomicAdd(memory.taken, 1) : count; });
   }
 }
 
 template <typename Group, typename Outcome>
-void launch(const std::vector<Group>& groups, Outcome* outcomes, Workspace& workspace) {
+void launch(std::span<const Group> groups, const Group* uploaded, Outcome* outcomes,
+            uint32_t bytes_per_warp, Workspace& workspace) {
   if (groups.empty()) return;
-  static const uint32_t resident_threads = [] {
-    int processors = 0;
-    check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0), "use a GPU");
-    return processors * BlockTeam::kMostThreads;
-  }();
   uint32_t most_values = 0;
-  size_t each = 0;
-  for (const Group& group : groups) {
+  uint32_t least_threads = kWarp;
+  Placer most;
+  for (const Group* last = nullptr; const Group& group : groups) {
+    if (last != nullptr && needs_as_much(*last, group)) continue;
+    Space space;
+    const Placer own = place(space, {}, *(last = &group));
+    most = {std::max(most.near, own.near), std::max(most.far, own.far)};
     most_values = std::max(most_values, group.shape.values());
-    each = std::max(each, Space::bytes_for(group.shape.values(), group.shape.width()));
+    least_threads = std::max(least_threads, threads_for(group));
   }
-  const Group* uploaded = workspace.upload(groups);
-  size_t blocks = std::clamp<size_t>(workspace.device_bytes_left() / each, 1, groups.size());
-  const uint32_t wanted = std::max(
-      most_values / Tuning::kValuesPerThread,
-      std::min<uint32_t>(most_values / Tuning::kLeastValuesPerThread, resident_threads / blocks));
+  const uint32_t shared_bytes = workspace.most_shared_bytes() - Tuning::kStaticSharedBytes;
+  check(cudaFuncSetAttribute(group_kernel<Group, Outcome>,
+                             cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(shared_bytes)),
+        "start the codec");
+  uint32_t* const taken = workspace.device<uint32_t>(1);
+  const uint32_t resident = workspace.processors() * Tuning::kResidentThreads;
+  size_t blocks = std::clamp<size_t>(workspace.device_bytes_left() / most.far, 1, groups.size());
+  const uint32_t wanted =
+      std::max(least_threads, std::min<uint32_t>(most_values / Tuning::kLeastValuesPerThread,
+                                                 resident / Tuning::kIdleShare / blocks));
   const uint32_t threads =
-      std::clamp(round_up(wanted, kWarp), Tuning::kLeastThreads, BlockTeam::kMostThreads);
-  blocks = std::min<size_t>(blocks, 2 * resident_threads / threads);
-  const Memory memory{workspace.device<uint8_t>(blocks * each), each};
-  group_kernel<<<blocks, threads, BlockTeam::shared_bytes(threads), workspace.stream()>>>(
+      std::clamp(round_up(wanted, kWarp), kWarp,
+                 std::min<uint32_t>(Tuning::kMostThreads,
+                                    (shared_bytes - most.near) / bytes_per_warp * kWarp));
+  blocks = std::min<size_t>(blocks, resident / threads);
+  if (blocks < groups.size()) workspace.clear(taken, sizeof *taken);
+  const Memory memory{workspace.device<uint8_t>(blocks * most.far), most.far,
+                      threads / kWarp * bytes_per_warp, taken};
+  group_kernel<<<blocks, threads, memory.warp_bytes + most.near, workspace.stream()>>>(
       uploaded, groups.size(), memory, outcomes);
   check(cudaGetLastError(), "start the codec");
 }
 
 }  // namespace
 
-void encode_groups(const std::vector<GroupToEncode>& groups, EncodedGroup* outcomes,
-                   Workspace& workspace) {
-  launch(groups, outcomes, workspace);
+void encode_groups(std::span<const GroupToEncode> groups, const GroupToEncode* uploaded,
+                   EncodedGroup* outcomes, Workspace& workspace) {
+  launch(groups, uploaded, outcomes, codec::Tray<void>::kBytes, workspace);
 }
 
-void decode_groups(const std::vector<GroupToDecode>& groups, DecodedGroup* outcomes,
-                   Workspace& workspace) {
-  launch(groups, outcomes, workspace);
+void decode_groups(std::span<const GroupToDecode> groups, const GroupToDecode* uploaded,
+                   DecodedGroup* outcomes, Workspace& workspace) {
+  launch(groups, uploaded, outcomes, codec::Tray<void>::kBytes + codec::WarpDecoder::kRingBytes,
+         workspace);
 }
 
 }  // namespace hartley::gpu

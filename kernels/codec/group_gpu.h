@@ -6,10 +6,11 @@
 
 namespace hartley::gpu {
 
+// A group's values lie one after another, and are aligned to their type.
 struct GroupToEncode {
   GroupShape shape;
   Chain chain;
-  const uint8_t* rows;
+  const uint8_t* values;
   uint8_t* to;  // With room for shape.most_bytes().
 };
 
@@ -17,14 +18,16 @@ struct GroupToDecode {
   GroupShape shape;
   const uint8_t* stored;
   uint32_t bytes;
-  uint8_t* rows;
+  uint32_t checksum;
+  uint8_t* values;
 };
 
-// These queue a kernel, which leaves an outcome for each group. It takes the working memory that
-// the workspace has left, and runs fewer groups at a time if that is little.
-void encode_groups(const std::vector<GroupToEncode>& groups, EncodedGroup* outcomes,
-                   Workspace& workspace);
-void decode_groups(const std::vector<GroupToDecode>& groups, DecodedGroup* outcomes,
-                   Workspace& workspace);
+// These queue a kernel. It takes the working memory that the workspace has left, and runs fewer
+// groups at a time if that is little. `uploaded` is the groups' copy on the device.
+void encode_groups(std::span<const GroupToEncode> groups, const GroupToEncode* uploaded,
+                   EncodedGroup* outcomes, Workspace& workspace);
+// It writes an outcome only for a group that is not sound.
+void decode_groups(std::span<const GroupToDecode> groups, const GroupToDecode* uploaded,
+                   DecodedGroup* outcomes, Workspace& workspace);
 
 }  // namespace hartley::gpu

@@ -1,4 +1,4 @@
-// What the host does for a group whichever device codes it: moving its values, and `zstd`.
+// What the host does for a group whichever device codes it: `zstd`, and naming its faults.
 #pragma once
 
 #include "kernels/codec/group.h"
@@ -6,18 +6,18 @@
 
 namespace hartley {
 
-// Copies the group's values out of a frame's rows.
-void gather_group(const GroupShape& shape, const SpanList& rows, uint8_t* values);
-void scatter_group(const GroupShape& shape, const uint8_t* values, uint8_t* rows);
+// A copy of the group's values, from a frame's rows.
+Bytes values_of(const GroupShape& shape, const SpanList& rows);
 
-// The group as the zstd stage stores it; empty unless that takes fewer bytes than `to_beat`.
-Bytes encode_with_zstd(const GroupShape& shape, const SpanList& rows, Effort effort,
-                       size_t to_beat);
+// Replaces the stored group with what zstd makes of it, if that is shorter. Returns its length.
+uint32_t try_zstd(const GroupShape& shape, const SpanList& rows, Effort effort,
+                  std::span<uint8_t> stored);
 inline bool is_zstd(ByteView stored) {
   return !stored.empty() && stored[0] == static_cast<uint8_t>(Stage::kZstd);
 }
 DecodedGroup decode_with_zstd(const GroupShape& shape, ByteView stored, uint8_t* values);
 
+Status failed_checksum(const GroupShape& shape);
 Status status_of(const DecodedGroup& outcome, const GroupShape& shape);
 
 }  // namespace hartley

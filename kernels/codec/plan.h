@@ -7,118 +7,131 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
-struct Plane {
-  uint32_t* values;  // Encoding spoils them.
-  uint32_t count;
-  uint32_t rows;  // In each of its channels.
-  uint32_t spare_bits;
-};
-
 struct Plan {
+  uint32_t lag = 0;  // 0 for none. With one there is at most one delta.
   Differences how;
   uint32_t order = 0;  // Its coefficients are in the space.
   Cost cost = INT64_MAX;
-  bool is_sparse = false;  // Most residuals are 0.
+  bool is_sparse = false;  // So many residuals are 0 that `rle` is worth a try.
 };
 
-// Leaves the sample's residuals in the space, and fills in the bias and the multiple.
 template <typename Team>
-HARTLEY_STAGE void sample_residuals(Team& team, const Space& space, Plane plane, Sample sample,
-                                    Chain chain, Differences& how) {
-  uint32_t* const residuals = space.residuals;
-  const uint32_t first = plane.values[0];
-  how.before = first;
-  how.bias = how.count() == 0 ? first : 0;
-  how.multiple = 1;
-  team.map(
-      sample.size(), [=](Index i) { return how.at(plane.values, sample.source(i)); },
-      [=](Index i, uint32_t value) {
-        return residuals[i] = wrapped(value - how.bias, plane.spare_bits);
-      });
-
-  // A level or a steady slope shows in the median of a few.
-  const uint32_t few = least(sample.size(), chain.effort == Effort::kFast ? 15U : 31U);
-  const auto one = [=, pitch = sample.size() / few](Index i) {
-    return static_cast<int32_t>(residuals[sample.size() - 1 - i * pitch]);
-  };
-  uint32_t median = 0;
-  if (how.count() == 0 || (how.count() == 1 && how.lag == 0)) {
-    const auto rank = [=](int32_t value, bool or_equal) {
-      uint32_t below = 0;
-      for (Index k = 0; k < few; ++k)
-        below += one(k) < value || (or_equal && one(k) == value) ? 1 : 0;
-      return below;
-    };
-    median = any_bits(team, few, [=](Index i) {
-      return rank(one(i), false) <= few / 2 && rank(one(i), true) > few / 2
-                 ? static_cast<uint32_t>(one(i))
-                 : 0;
-    });
-    // A slope that not nearly all share is noise.
-    const uint32_t alike = sum(team, few, [=](Index i) {
-      return uint32_t{(one(i) < 0) == (static_cast<int32_t>(median) < 0) && one(i) != 0};
-    });
-    if (how.count() == 1 && alike + 1 < few) median = 0;
-  }
-  if (median != 0) {
-    how.bias += median;
-    how.before -= median;
-    team.each(0, sample.size(), [=](Index i) {
-      residuals[i] =
-          how.count() == 1 && i == 0 ? 0 : wrapped(residuals[i] - median, plane.spare_bits);
-    });
-  }
-
-  if (!chain.chooses() && !chain.multiple) return;
-  const auto size = [=](Index i) { return (zigzag(residuals[i]) >> 1) + (residuals[i] >> 31); };
-  const auto divisor = [](uint32_t a, uint32_t b) { return common_divisor(a, b); };
-  if (team.reduce(
-          few, 0U, [=, pitch = sample.size() / few](Index i) { return size(i * pitch); },
-          divisor) == 1)
-    return;
-  const uint32_t multiple = team.reduce(sample.size(), 0U, size, divisor);
-  if (multiple < 2 || multiple >> 31 != 0) return;
-  how.multiple = multiple;
-  team.each(0, sample.size(), [=](Index i) {
-    residuals[i] = static_cast<int32_t>(residuals[i]) / static_cast<int32_t>(multiple);
+HARTLEY_STAGE void sample_residuals(Team& team, Source plane, Sample sample, uint32_t lag,
+                                    Differences how, uint32_t* residuals) {
+  plane.with_values([&]<typename Word>(Values<Word> values) {
+    team.each_of(
+        sample.windows, [=](Index) { return sample.length(); },
+        [=](Index window, Index k) {
+          const Index start = sample.start_of(window);
+          const Index i = start + k;
+          // With a lag, the values that have none are taken to end where a window does.
+          const Index back = start > lag ? greatest(lag, 1U) : 1;
+          const uint32_t once = lag > 0 || how.deltas > 0 ? ~0U : 0;
+          const uint32_t twice = how.deltas == (lag > 0 ? 1 : 2) ? ~0U : 0;
+          residuals[(window << sample.bits) + k] =
+              wrapped(values[i] - (values[i - back] & once) -
+                          ((values[i - 1] - values[i - 1 - back]) & twice) - how.bias,
+                      32 - 8 * sizeof(Word));
+        });
   });
+}
+
+// A level or a steady slope shows in the median of a few residuals.
+template <typename Team>
+HARTLEY_STAGE uint32_t find_bias(Team& team, const uint32_t* residuals, uint32_t count,
+                                 uint32_t few, bool is_slope) {
+  const auto one = [=, pitch = count / few](Index i) {
+    return static_cast<int32_t>(residuals[count - 1 - i * pitch]);
+  };
+  return any_bits(team, few, [=](Index i) {
+    const int32_t own = one(i);
+    uint32_t below = 0;
+    uint32_t above = 0;
+    uint32_t alike = 0;
+    HARTLEY_ROLLED
+    for (Index k = 0; k < few; ++k) {
+      const int32_t other = one(k);
+      below += other < own ? 1 : 0;
+      above += other > own ? 1 : 0;
+      alike += (own < 0 ? other < 0 : other > 0) ? 1 : 0;
+    }
+    // A slope that not nearly all share is noise.
+    const bool holds = below <= few / 2 && few - above > few / 2 && !(is_slope && alike + 1 < few);
+    return holds ? static_cast<uint32_t>(own) : 0;
+  });
+}
+
+// Divides the residuals by the greatest factor that they share, and returns it.
+template <typename Team>
+HARTLEY_STAGE uint32_t take_multiple(Team& team, uint32_t* residuals, uint32_t count,
+                                     uint32_t few) {
+  const auto size = [=](Index i) { return (zigzag(residuals[i]) >> 1) + (residuals[i] >> 31); };
+  uint32_t multiple = team.once([=] {
+    uint32_t shared = 0;
+    HARTLEY_ROLLED
+    for (uint32_t i = 0; i < few && shared != 1; ++i)
+      shared = common_divisor(shared, size(i * (count / few)));
+    return shared;
+  });
+  if (multiple == 1) return 1;
+  // Each round takes in the least residual that it does not divide yet.
+  HARTLEY_ROLLED
+  for (;;) {
+    const uint32_t rest = team.reduce(
+        count, ~0U, [=](Index i) { return (multiple == 0 ? size(i) : size(i) % multiple) - 1; },
+        [](uint32_t a, uint32_t b) { return least(a, b); });
+    if (rest == ~0U) break;
+    multiple = common_divisor(multiple, rest + 1);
+    if (multiple == 1) return 1;
+  }
+  if (multiple == 0 || multiple >> 31 != 0) return 1;
+  team.each(0, count, [=, divisor = Divisor(multiple)](Index i) {
+    residuals[i] = divisor.divide(residuals[i]);
+  });
+  return multiple;
 }
 
 template <typename Team>
 class Planner {
  public:
-  HARTLEY_TEAM Planner(Team& team, const Space& space, Plane plane, Chain chain)
+  HARTLEY_TEAM Planner(Team& team, const Space& space, Source plane, uint32_t rows, Chain chain)
       : team_(team),
         space_(space),
         plane_(plane),
+        rows_(rows),
         chain_(chain),
-        sample_(Sample::of(plane.count, chain.effort)) {}
+        sample_(Sample::of(plane.count, chain.effort)),
+        seeks_multiple_(chain.chooses() || chain.multiple) {}
 
   HARTLEY_STAGE Plan choose() {
     const bool max = chain_.effort == Effort::kMax;
     if (!chain_.chooses()) {
-      const uint32_t lag = chain_.lag ? greatest(search(kShortestLag, kLongestLag),
-                                                 plane_.rows < plane_.count ? plane_.rows : 0)
-                                      : 0;
-      consider({lag > 1 ? lag : 0, chain_.delta ? 1U : 0U}, chain_.lpc);
-      return finish();
+      const uint32_t lag =
+          chain_.lag ? greatest(search(kShortestLag, kLongestLag), rows_ < plane_.count ? rows_ : 0)
+                     : 0;
+      consider(lag > 1 ? lag : 0, chain_.delta ? 1U : 0U, chain_.lpc);
+      return best_;
     }
     const bool thorough = chain_.effort >= Effort::kDefault;
-    consider({0, 1}, thorough);
-    consider({0, 0}, max);
-    if (!thorough || best_.order == 0) consider({0, 2}, false);
-    if (plane_.rows < plane_.count && plane_.rows > 1) consider_lag(plane_.rows);
-    for (uint32_t first = kShortestLag; thorough && first < kLongestLag;) {
+    consider(0, 1, thorough);
+    // What the steps lack, the others lack too.
+    seeks_multiple_ = best_.how.multiple > 1 || best_.is_sparse;
+    consider(0, 0, max);
+    if (!thorough || best_.order == 0) consider(0, 2, false);
+    if (rows_ < plane_.count && rows_ > 1) consider_lag(rows_);
+    const bool searches = max || (thorough && best_.cost > sample_.counted() * kBit / 4);
+    HARTLEY_ROLLED
+    for (uint32_t first = kShortestLag; searches && first < kLongestLag;) {
       const uint32_t end = least(first * (max ? 4 : 128), kLongestLag);
       consider_lag(search(first, end));
       first = end;
     }
-    return finish();
+    return best_;
   }
 
  private:
   static constexpr uint32_t kShortestLag = 2;
-  static constexpr uint32_t kShortLags = 256;  // Up to here they are few, and get a closer look.
+
   static constexpr uint32_t kLongestLag = 32768;
   // Undoing a lag takes as many steps one after another as it goes into the plane.
   static constexpr uint32_t kMostLagSteps = 2048;
@@ -128,44 +141,61 @@ class Planner {
     first = greatest(first, plane_.count / kMostLagSteps);
     end = least(end, plane_.count / 2);
     if (first >= end || plane_.count < kLeastSearchedValues) return 0;
-    // Past the sample's bounded values, which fitting may write meanwhile.
-    uint32_t* const turns = space_.runs + plane_.count + 2 * kMostOrder;
-    if (!has_turns_)
-      mark_turns(team_, plane_.values, plane_.count, plane_.spare_bits,
-                 reinterpret_cast<uint8_t*>(space_.symbols), turns);
-    has_turns_ = true;
-    return find_lag(team_, turns, plane_.count, first, end,
-                    chain_.effort == Effort::kMax ? 5
-                    : end <= kShortLags           ? 3
-                                                  : 1,
-                    space_.residuals);
+    if (!has_rises_) flag_rises(team_, plane_, space_.flags);
+    has_rises_ = true;
+    return find_lag(team_, {space_.flags, plane_.count, first, end},
+                    chain_.effort == Effort::kMax ? 4 : 1);
   }
 
   HARTLEY_TEAM void consider_lag(uint32_t lag) {
     if (lag == 0) return;
-    consider({lag, 0}, false);
-    consider({lag, 1}, chain_.effort >= Effort::kDefault);
+    consider(lag, 0, false);
+    consider(lag, 1, chain_.effort >= Effort::kDefault);
   }
 
-  HARTLEY_STAGE void consider(Differences how, bool may_fit) {
-    sample_residuals(team_, space_, plane_, sample_, chain_, how);
-    const uint32_t* const residuals = space_.residuals;
-    Plan plan{how, 0, estimate(team_, space_, sample_.size(), kBit, [=, sample = sample_](Index i) {
-                const uint32_t residual = residuals[i];
-                return sample.counts(i) ? residual : kLeftOut;
-              })};
-    plan.is_sparse = team_.counts()[0] > sample_.counted() / 2;
-    if (how.count() == 1 && how.lag == 0) delta_cost_ = plan.cost;
+  // Leaves the sample's residuals in the space.
+  HARTLEY_STAGE Differences take_differences(uint32_t lag, uint32_t deltas) {
+    uint32_t* const residuals = space_.sample;
+    const uint32_t few = least(sample_.size(), chain_.effort == Effort::kFast ? 15U : 31U);
+    const uint32_t spare_bits = plane_.spare_bits();
+    Differences how{deltas, 0, lag == 0 && deltas == 0 ? plane_.at(0) : 0};
+    sample_residuals(team_, plane_, sample_, lag, how, residuals);
+    const uint32_t median =
+        lag == 0 && deltas < 2 ? find_bias(team_, residuals, sample_.size(), few, deltas == 1) : 0;
+    how.bias = wrapped(how.bias + median, spare_bits);
+    if (median != 0) {
+      team_.each(0, sample_.size(),
+                 [=](Index i) { residuals[i] = wrapped(residuals[i] - median, spare_bits); });
+    }
+    if (seeks_multiple_) how.multiple = take_multiple(team_, residuals, sample_.size(), few);
+    return how;
+  }
+
+  HARTLEY_STAGE void consider(uint32_t lag, uint32_t deltas, bool may_fit) {
+    Plan plan{lag, take_differences(lag, deltas)};
+    const uint32_t counted = sample_.counted();
+    plan.cost = estimate(
+        team_, space_.counts, sample_.size(), counted, kBit,
+        [residuals = space_.sample](Index i) { return residuals[i]; },
+        [sample = sample_](Index i) { return sample.counts(i); });
+    const uint32_t others = counted - space_.counts[0];
+    plan.is_sparse = chain_.effort == Effort::kFast ? others <= counted / 4
+                     : chain_.chooses()             ? others < counted / 2
+                                                    : others == 0;
+    if (lag == 0 && deltas == 1) delta_cost_ = plan.cost;
     // A lag that is far behind the plain delta will not catch up.
     const bool hopeful =
-        how.lag == 0 || !chain_.chooses() || plan.cost < delta_cost_ + sample_.counted() * kBit / 4;
+        lag == 0 || !chain_.chooses() || plan.cost < delta_cost_ + counted * kBit / 4;
     if (may_fit && hopeful && sample_.history > 0) {
-      const LpcFit fit = fit_lpc(team_, space_, residuals, sample_, plane_.count);
-      fitted_ = how;
+      const LpcFit fit = fit_lpc(team_, space_, sample_, plane_.count);
+
       if (!chain_.chooses() || fit.cost + margin(fit.cost) < plan.cost)
-        plan = {how, fit.order, fit.cost};
+        plan = {lag, plan.how, fit.order, fit.cost};
     }
-    if (plan.cost + margin(plan.cost) < best_.cost) best_ = plan;
+    if (plan.cost + margin(plan.cost) >= best_.cost) return;
+    best_ = plan;
+    team_.each(0, plan.order > 0 ? kMostOrder : 0,
+               [to = space_.coefficients, from = space_.fit](Index k) { to[k] = from[k]; });
   }
 
   // What comes later is slower, and must be better by more than the sample's noise.
@@ -173,23 +203,17 @@ class Planner {
     return cost / (chain_.effort == Effort::kMax ? 2048 : 256);
   }
 
-  HARTLEY_TEAM Plan finish() {
-    if (best_.order > 0 && (fitted_.lag != best_.how.lag || fitted_.deltas != best_.how.deltas)) {
-      sample_residuals(team_, space_, plane_, sample_, chain_, best_.how);
-      fit_lpc(team_, space_, space_.residuals, sample_, plane_.count);
-    }
-    return best_;
-  }
-
   Team& team_;
   const Space& space_;
-  const Plane plane_;
+  const Source plane_;
+  const uint32_t rows_;
   const Chain chain_;
   const Sample sample_;
+  bool seeks_multiple_;
   Plan best_;
-  Differences fitted_;  // Whose coefficients are in the space.
+
   Cost delta_cost_ = 0;
-  bool has_turns_ = false;
+  bool has_rises_ = false;
 };
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

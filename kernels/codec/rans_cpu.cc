@@ -1,46 +1,37 @@
-#include "kernels/codec/rans_cpu.h"
-
+// The rANS loops on the CPU: a stripe to each lane of the vectors.
 #include <algorithm>
 #include <array>
+
+#include "kernels/codec/stages/tables.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/codec/rans_cpu.cc"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "kernels/codec/bands_cpu-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hartley::codec::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Tag = hn::CappedTag<uint32_t, 16>;
-using Vec = hn::Vec<Tag>;
-using Mask = hn::Mask<Tag>;
-constexpr Tag kU32;
-constexpr hn::RebindToSigned<Tag> kI32;
-constexpr hn::RebindToFloat<Tag> kF32;
 constexpr hn::Rebind<uint16_t, Tag> kU16;
-constexpr size_t kWidth = hn::MaxLanes(kU32);
-constexpr size_t kVectors = kLanes / kWidth;
-// The most words that one step of a tile moves, and a vector's worth that a load may pass them by.
-constexpr size_t kStepWords = 3 * kLanes + kWidth;
+// The most words that a band moves, and a vector's worth that a load or store may pass them by.
+constexpr size_t kBandWords = 3 * kBandSlots + kWidth;
 
-HWY_INLINE Vec splat(uint32_t value) { return hn::Set(kU32, value); }
-HWY_INLINE auto as_signed(Vec v) { return hn::BitCast(kI32, v); }
-HWY_INLINE auto to_float(Vec v) { return hn::ConvertTo(kF32, as_signed(v)); }
-// Signed, which every target has; both sides are below 2^31 unless they are meant to be negative.
-HWY_INLINE Mask less(Vec a, Vec b) { return hn::RebindMask(kU32, as_signed(a) < as_signed(b)); }
-HWY_INLINE Vec at_least_zero(Vec v) {
-  return hn::BitCast(kU32, hn::Max(as_signed(v), hn::Zero(kI32)));
-}
-HWY_INLINE Vec low_bits(Vec v, Vec count) { return v & ((splat(1) << count) - splat(1)); }
+HWY_INLINE Vec low_bits(Vec v, Vec count) { return hn::AndNot(splat(~0U) << count, v); }
 HWY_INLINE Vec look_up(const uint32_t* table, Vec index) {
   return hn::GatherIndex(kU32, table, as_signed(index));
 }
-HWY_INLINE Vec reversed(Vec v) {
+
+// The encoder runs backwards, so it holds the stripes in reverse too. Its words then come out in
+// exactly the reverse of the order in which they are stored.
+template <typename D>
+HWY_INLINE hn::Vec<D> reversed(D tag, hn::Vec<D> v) {
   if constexpr (kWidth == 1) return v;
-  return hn::Reverse(kU32, v);
+  return hn::Reverse(tag, v);
+}
+HWY_INLINE Vec load_reversed(const uint32_t* row, size_t vector) {
+  return reversed(kU32, hn::Load(kU32, row + kLanes - (vector + 1) * kWidth));
 }
 
 HWY_INLINE void spill(Vec& state, Mask full, uint32_t*& out) {
@@ -50,77 +41,79 @@ HWY_INLINE void spill(Vec& state, Mask full, uint32_t*& out) {
 }
 
 HWY_INLINE void push_bits(Vec& state, Vec value, Vec bits, uint32_t*& out) {
-  spill(state, less(splat(0), state >> (splat(kStateBits) - bits)), out);
+  spill(state, less(splat(~0U >> 1) >> bits, state), out);
   state = (state << bits) | low_bits(value, bits);
 }
 
-// The quotient is below 2^19, so a float estimate is off by at most one.
+// The quotient is below 2^21, so a float estimate is off by less than one. It is made to err low.
+template <uint32_t kBits>
 HWY_INLINE void push_token(Vec& state, Vec code, uint32_t*& out) {
   const Vec frequency = code & splat(0xFFFF);
-  const auto inverse = hn::Set(kF32, 1.0F) / to_float(frequency);
-  spill(state, hn::Not(less(hn::ShiftRight<kStateBits - kScaleBits>(state), frequency)), out);
-  Vec quotient = hn::BitCast(kU32, hn::ConvertTo(kI32, to_float(state) * inverse));
+  const auto inverse = hn::Set(kF32, 1.0F - 0x1p-22F) / to_float(frequency);
+  spill(state, less(hn::ShiftLeft<kStateBits - kBits>(frequency) - splat(1), state), out);
+  const Vec quotient = hn::BitCast(kU32, hn::ConvertTo(kI32, to_float(state) * inverse));
   const Vec rest = state - quotient * frequency;
-  quotient = quotient + hn::VecFromMask(kU32, less(rest, splat(0))) -
-             hn::VecFromMask(kU32, hn::Not(less(rest, frequency)));
-  state = state + hn::ShiftRight<16>(code) + quotient * (splat(kScale) - frequency);
+  const Vec carry =
+      hn::IfThenElseZero(less(frequency - splat(1), rest), splat(1U << kBits) - frequency);
+  state = hn::ShiftLeft<kBits>(quotient) + hn::ShiftRight<16>(code) + rest + carry;
 }
 
-// The encoder runs backwards, so it holds the stripes in reverse too. Its words then come out in
-// exactly the reverse of the order in which they are stored.
-void encode_tile(const RansEncoding& job, uint32_t tile) {
-  constexpr size_t kHeldWords = 2048;
-  const Stripes stripes = job.stripes;
-  HWY_ALIGN uint32_t lanes[kLanes];
-  for (uint32_t s = 0; s < kLanes; ++s)
-    lanes[kLanes - 1 - s] = stripes.length_of(tile * kLanes + s);
+template <bool kAdapts>
+void encode_tile(const Space& space, const Feed& feed, Tokens tokens, uint32_t tile) {
+  const Stripes stripes = feed.stripes;
+  const Lengths lengths(stripes, tile);
+  alignas(64) uint32_t buffer[kBandSlots];
+  alignas(64) uint32_t symbols[kBandSlots];
+  alignas(64) uint32_t lanes[kLanes] = {};
+  uint32_t held[kBandWords];
   Vec state[kVectors];
   for (Vec& x : state) x = splat(kLeastState);
+  uint16_t* out = end_of_room(space, stripes, tile);
+  for (uint32_t end = stripes.steps; end > 0; end -= kBandSteps) {
+    const uint32_t first = end - kBandSteps;
+    const uint32_t* const residuals = read_band(feed, tile, first, buffer);
+    if (kAdapts) std::copy_n(scales_at(space, stripes, tile, first), kLanes, lanes);
+    split_band<kAdapts>(residuals, tokens, lengths, first, lanes, symbols);
+    uint32_t most_bits = 0;
+    for (const uint32_t symbol : symbols) most_bits = std::max(most_bits, symbol >> 16);
 
-  uint32_t held[kHeldWords + kStepWords];
-  uint32_t* next = held;
-  uint16_t* out = job.end_of(tile);
-  for (uint32_t step = stripes.steps; step-- > 0;) {
-    Vec symbols[kVectors];
-    Vec magnitudes[kVectors];
-    Vec most = splat(0);
-    for (size_t v = 0; v < kVectors; ++v) {
-      const size_t slot = stripes.slot(tile, step, kLanes - (v + 1) * kWidth);
-      symbols[v] = reversed(hn::PromoteTo(kU32, hn::LoadU(kU16, job.symbols + slot)));
-      const Vec residual = reversed(hn::LoadU(kU32, job.residuals + slot));
-      magnitudes[v] =
-          hn::ShiftLeft<1>(residual) ^ hn::BitCast(kU32, hn::ShiftRight<31>(as_signed(residual)));
-      most = most | symbols[v];
-    }
-    if (!hn::AllTrue(kU32, less(most, splat((kPieceBits + 1) * kSymbols)))) {
+    uint32_t* next = held;
+    for (size_t row = kBandSlots; row > 0;) {
+      row -= kLanes;
+      for (size_t v = 0; v < kVectors && most_bits > kPieceBits; ++v) {
+        push_bits(
+            state[v], hn::ShiftRight<kPieceBits>(zigzag_all(load_reversed(residuals + row, v))),
+            at_least_zero(hn::ShiftRight<16>(load_reversed(symbols + row, v)) - splat(kPieceBits)),
+            next);
+      }
+      for (size_t v = 0; v < kVectors && most_bits > 0; ++v) {
+        push_bits(state[v], zigzag_all(load_reversed(residuals + row, v)),
+                  hn::Min(hn::ShiftRight<16>(load_reversed(symbols + row, v)), splat(kPieceBits)),
+                  next);
+      }
       for (size_t v = 0; v < kVectors; ++v) {
-        push_bits(state[v], hn::ShiftRight<kPieceBits>(magnitudes[v]),
-                  at_least_zero(hn::ShiftRight<11>(symbols[v]) - splat(kPieceBits)), next);
+        push_token<kAdapts ? kContextPrecision : kPrecision>(
+            state[v], look_up(space.codes, load_reversed(symbols + row, v) & splat(0xFFFF)), next);
       }
     }
-    if (!hn::AllTrue(kU32, less(most, splat(kSymbols)))) {
-      for (size_t v = 0; v < kVectors; ++v) {
-        push_bits(state[v], magnitudes[v],
-                  hn::Min(hn::ShiftRight<11>(symbols[v]), splat(kPieceBits)), next);
-      }
-    }
-    for (size_t v = 0; v < kVectors; ++v) {
-      // A stripe that has no value here takes a certain token, which leaves its state alone.
-      const Mask active = less(splat(step), hn::Load(kU32, lanes + v * kWidth));
-      push_token(state[v],
-                 hn::IfThenElse(active, look_up(job.codes, symbols[v] & splat(kSymbols - 1)),
-                                splat(kScale)),
-                 next);
-    }
-    if (step > 0 && next < held + kHeldWords) continue;
-    const auto words = static_cast<size_t>(std::exchange(next, held) - held);
-    out -= words;
-    for (size_t i = 0; i < words; ++i) out[i] = static_cast<uint16_t>(held[words - 1 - i]);
+    // The last vector may write below the words, where the next band's or the states will go.
+    for (const uint32_t* word = held; word < next; word += kWidth)
+      store_words(reversed(kU32, hn::LoadU(kU32, word)), out - (word - held) - kWidth);
+    out -= next - held;
   }
 
   for (size_t v = 0; v < kVectors; ++v) hn::Store(state[v], kU32, lanes + v * kWidth);
   for (uint32_t s = stripes.lanes_of(tile); s-- > 0;) store(lanes[kLanes - 1 - s], out -= 2);
-  job.lengths[tile] = 2 * static_cast<uint32_t>(job.end_of(tile) - out);
+  space.tile_ends[tile] = 2 * static_cast<uint32_t>(end_of_room(space, stripes, tile) - out);
+}
+
+void encode_all(const Space& space, const Feed& feed, Tokens tokens) {
+  // A certain token leaves a state as it is.
+  space.codes[tokens.none()] = 1U << tokens.precision();
+  for (uint32_t tile = 0; tile < feed.stripes.tiles(); ++tile) {
+    tokens.rate > 0 ? encode_tile<true>(space, feed, tokens, tile)
+                    : encode_tile<false>(space, feed, tokens, tile);
+  }
 }
 
 // Hands the next words to the lanes in `wanted`, in order.
@@ -159,109 +152,188 @@ HWY_INLINE Vec pop_bits(Vec& state, Vec bits, const uint8_t*& words) {
   return value;
 }
 
+// What a slot holds: its token, the token's frequency less one, and its rank among the token's.
+void fill_entries(const uint32_t* codes, Tokens tokens, uint32_t* entries) {
+  for (uint32_t table = 0; table < tokens.contexts(); ++table) {
+    for (uint32_t token = 0; token < tokens.count(); ++token) {
+      const uint32_t code = codes[table * kContextTokens + token];
+      uint32_t* const own = entries + (table << tokens.precision()) + start_of(code);
+      // A vector may pass the token's slots, since the next token's are written over it.
+      for (uint32_t rank = 0; rank < frequency_of(code); rank += kWidth) {
+        hn::StoreU(splat(token | (frequency_of(code) - 1) << 8 | rank << 20) +
+                       hn::ShiftLeft<20>(hn::Iota(kU32, 0)),
+                   kU32, own + rank);
+      }
+    }
+  }
+}
+
+// A tile's words. A band may read past them before it is checked, so the last are moved aside.
+class Words {
+ public:
+  Words(const uint8_t* first, const uint8_t* end) : next(first), end_(end) {}
+
+  bool prepare_band() {
+    if (next > end_) return false;
+    if (is_moved_ || end_ - next >= static_cast<ptrdiff_t>(2 * kBandWords)) return true;
+    uint8_t* const end = std::copy(next, end_, last_);
+    std::fill_n(end, 2 * kBandWords, 0);
+    next = last_;
+    end_ = end;
+    is_moved_ = true;
+    return true;
+  }
+  bool are_spent() const { return next == end_; }
+
+  const uint8_t* next;
+
+ private:
+  const uint8_t* end_;
+  bool is_moved_ = false;
+  uint8_t last_[4 * kBandWords];
+};
+
 template <bool kAdapts>
-bool decode_tile(const RansDecoding& job, uint32_t tile) {
-  const Stripes stripes = job.stripes;
-  const Tokens tokens = job.tokens;
-  const uint32_t* const slots = job.slots;
-  const uint8_t* words = job.bytes + job.starts[tile];
-  const uint8_t* end = job.bytes + job.starts[tile + 1];
-  HWY_ALIGN uint32_t lanes[kLanes];
-  std::ranges::fill(lanes, kLeastState);
-  std::memcpy(lanes, words, size_t{4} * stripes.lanes_of(tile));
-  words += size_t{4} * stripes.lanes_of(tile);
-  Vec state[kVectors];
-  Vec scale[kVectors];
-  for (size_t v = 0; v < kVectors; ++v) {
-    state[v] = hn::Load(kU32, lanes + v * kWidth);
-    scale[v] = splat(tokens.first_scale);
-    if (!hn::AllFalse(kU32, less(state[v], splat(kLeastState)))) return false;
+class TileDecoder {
+ public:
+  HWY_INLINE TileDecoder(const Sink& sink, Tokens tokens, const uint8_t* stored, size_t bytes,
+                         uint32_t tile)
+      : words_(stored + size_t{4} * sink.stripes.lanes_of(tile), stored + bytes),
+        writer_(sink, tile),
+        lengths_(sink.stripes, tile) {
+    std::ranges::fill(states_, kLeastState);
+    std::ranges::fill(scales_, tokens.first_scale);
+    std::memcpy(states_, stored, words_.next - stored);
   }
-  for (uint32_t s = 0; s < kLanes; ++s) lanes[s] = stripes.length_of(tile * kLanes + s);
 
-  const Vec banded = splat(1U << tokens.direct);
-  const Vec lead = splat(1U << tokens.mantissa);
-  const Vec mantissa = splat(tokens.mantissa);
-  const Vec first_band = splat(tokens.first_band() + (1U << tokens.mantissa));
-  // A step may read past the words before it is checked, so the last of them are moved here.
-  uint8_t last[4 * kStepWords] = {};
-  bool in_last = false;
-  uint32_t* out = job.residuals + stripes.slot(tile, 0, 0);
-  for (uint32_t step = 0; step < stripes.steps; ++step, out += kLanes) {
-    if (!in_last && end - words < static_cast<ptrdiff_t>(2 * kStepWords)) {
-      end = std::copy(words, end, last);
-      words = last;
-      in_last = true;
-    }
-    Vec magnitude[kVectors];
-    Vec bits[kVectors];
-    Vec most = splat(0);
-    for (size_t v = 0; v < kVectors; ++v) {
-      const Mask active = less(splat(step), hn::Load(kU32, lanes + v * kWidth));
-      Vec slot = state[v] & splat(kScale - 1);
-      Vec shift = splat(0);
-      if constexpr (kAdapts) {
-        const Vec above = scale[v] + splat(1);
-        const Vec level = hn::ShiftRight<22>(hn::BitCast(
-                              kU32, to_float(hn::AndNot(hn::ShiftRight<8>(above), above)))) -
-                          splat(2 * 127);
-        shift = at_least_zero(hn::ShiftRight<1>(level) - splat(6));
-        slot = slot | hn::ShiftLeft<kScaleBits>(at_least_zero(level - shift - shift - splat(6)));
-      }
-      const Vec entry = look_up(slots, slot);
-      const Vec frequency = (hn::ShiftRight<8>(entry) & splat(kScale - 1)) + splat(1);
-      const Vec popped =
-          frequency * hn::ShiftRight<kScaleBits>(state[v]) + hn::ShiftRight<8 + kScaleBits>(entry);
-      state[v] = hn::IfThenElse(active, popped, state[v]);
-      refill(state[v], words);
-
-      const Vec token = entry & splat(0xFF);
-      const Mask direct = less(token, banded);
-      const Vec own = hn::IfThenZeroElse(direct, (token - first_band) >> mantissa);
-      bits[v] = hn::IfThenElseZero(active, hn::Min(own + shift, splat(kMostRawBits)));
-      magnitude[v] = hn::IfThenElse(direct, token, lead | (token & (lead - splat(1)))) << bits[v];
-      most = most | bits[v];
-    }
-    if (!hn::AllTrue(kU32, most == splat(0))) {
-      for (size_t v = 0; v < kVectors; ++v) {
-        magnitude[v] =
-            magnitude[v] | pop_bits(state[v], hn::Min(bits[v], splat(kPieceBits)), words);
-      }
-    }
-    if (!hn::AllFalse(kU32, less(splat(kPieceBits), most))) {
-      for (size_t v = 0; v < kVectors; ++v) {
-        magnitude[v] =
-            magnitude[v] | hn::ShiftLeft<kPieceBits>(pop_bits(
-                               state[v], at_least_zero(bits[v] - splat(kPieceBits)), words));
-      }
-    }
-    if (words > end) return false;
-    for (size_t v = 0; v < kVectors; ++v) {
-      hn::StoreU(hn::ShiftRight<1>(magnitude[v]) ^ (splat(0) - (magnitude[v] & splat(1))), kU32,
-                 out + v * kWidth);
-      if constexpr (kAdapts) {
-        const Vec change =
-            hn::ShiftLeft<4>(hn::Min(magnitude[v], splat(kMostMagnitude))) - scale[v];
-        scale[v] = scale[v] + hn::BitCast(kU32, hn::ShiftRightSame(as_signed(change),
-                                                                   static_cast<int>(tokens.rate)));
-      }
-    }
+  bool starts_soundly() const {
+    return std::ranges::all_of(states_,
+                               [](uint32_t x) { return x >= kLeastState && x >> kStateBits == 0; });
   }
-  bool spent = words == end;
-  for (const Vec& x : state) spent = spent && hn::AllTrue(kU32, x == splat(kLeastState));
-  return spent;
+  bool ends_soundly() const {
+    return words_.are_spent() && std::ranges::count(states_, kLeastState) == kLanes;
+  }
+
+  // Each step waits on the one before, so several tiles at once keep the core busy.
+  template <size_t kTiles>
+  HWY_INLINE static bool decode_band(TileDecoder* tiles, const uint32_t* entries, Tokens tokens,
+                                     uint32_t first) {
+    constexpr size_t kAll = kTiles * kVectors;
+    constexpr uint32_t kBits = kAdapts ? kContextPrecision : kPrecision;
+    const VectorTokens splitter(tokens);
+    const uint8_t* words[kTiles];
+    uint32_t* out[kTiles];
+    Vec state[kAll];
+    Vec scale[kAll];
+    for (size_t t = 0; t < kTiles; ++t) {
+      if (!tiles[t].words_.prepare_band()) return false;
+      words[t] = tiles[t].words_.next;
+      out[t] = tiles[t].writer_.buffer(first);
+    }
+    HARTLEY_UNROLL
+    for (size_t i = 0; i < kAll; ++i) {
+      state[i] = hn::Load(kU32, tiles[i / kVectors].states_ + i % kVectors * kWidth);
+      scale[i] = hn::Load(kU32, tiles[i / kVectors].scales_ + i % kVectors * kWidth);
+    }
+    for (uint32_t step = 0; step < kBandSteps; ++step) {
+      Vec magnitude[kAll];
+      Vec bits[kAll];
+      Vec most = splat(0);
+      HARTLEY_UNROLL
+      for (size_t i = 0; i < kAll; ++i) {
+        const Mask active = tiles[i / kVectors].lengths_.has(first + step, i % kVectors);
+        const auto [table, shift] =
+            kAdapts ? splitter.context(scale[i]) : VectorTokens::Parts{splat(0), splat(0)};
+        const Vec entry =
+            look_up(entries, (state[i] & splat((1U << kBits) - 1)) | hn::ShiftLeft<kBits>(table));
+        const Vec high = hn::ShiftRight<kBits>(state[i]);
+        const Vec popped = (hn::ShiftRight<8>(entry) & splat(kSlots - 1)) * high +
+                           (high + hn::ShiftRight<20>(entry));
+        state[i] = hn::IfThenElse(active, popped, state[i]);
+        refill(state[i], words[i / kVectors]);
+        const auto [kept, own] = splitter.expand(entry & splat(0xFF));
+        bits[i] = hn::IfThenElseZero(active, hn::Min(own + shift, splat(kMostRawBits)));
+        magnitude[i] = kept << bits[i];
+        most = most | bits[i];
+      }
+      if (!hn::AllFalse(kU32, less(splat(kPieceBits), most))) {
+        HARTLEY_UNROLL
+        for (size_t i = 0; i < kAll; ++i)
+          magnitude[i] = magnitude[i] | pop_bits(state[i], hn::Min(bits[i], splat(kPieceBits)),
+                                                 words[i / kVectors]);
+        HARTLEY_UNROLL
+        for (size_t i = 0; i < kAll; ++i) {
+          const Vec rest =
+              pop_bits(state[i], at_least_zero(bits[i] - splat(kPieceBits)), words[i / kVectors]);
+          magnitude[i] = magnitude[i] | hn::ShiftLeft<kPieceBits>(rest);
+        }
+      } else if (!hn::AllTrue(kU32, most == splat(0))) {
+        HARTLEY_UNROLL
+        for (size_t i = 0; i < kAll; ++i)
+          magnitude[i] = magnitude[i] | pop_bits(state[i], bits[i], words[i / kVectors]);
+      }
+      HARTLEY_UNROLL
+      for (size_t i = 0; i < kAll; ++i) {
+        hn::Store(unzigzag_all(magnitude[i]), kU32,
+                  out[i / kVectors] + step * kLanes + i % kVectors * kWidth);
+        if constexpr (kAdapts) scale[i] = splitter.next_scale(scale[i], magnitude[i]);
+      }
+    }
+    HARTLEY_UNROLL
+    for (size_t i = 0; i < kAll; ++i) {
+      hn::Store(state[i], kU32, tiles[i / kVectors].states_ + i % kVectors * kWidth);
+      hn::Store(scale[i], kU32, tiles[i / kVectors].scales_ + i % kVectors * kWidth);
+    }
+    for (size_t t = 0; t < kTiles; ++t) {
+      tiles[t].words_.next = words[t];
+      tiles[t].writer_.write(first);
+    }
+    return true;
+  }
+
+ private:
+  alignas(64) uint32_t states_[kLanes];
+  alignas(64) uint32_t scales_[kLanes];
+  Words words_;
+  BandWriter writer_;
+  Lengths lengths_;
+};
+
+// Decodes the tiles `tile` + kEach.
+template <bool kAdapts, size_t... kEach>
+HWY_NOINLINE bool decode_some(const Sink& sink, Tokens tokens, const uint32_t* entries,
+                              const uint8_t* bytes, const uint32_t* starts, uint32_t tile) {
+  using Decoder = TileDecoder<kAdapts>;
+  Decoder tiles[] = {Decoder(sink, tokens, bytes + starts[tile + kEach],
+                             starts[tile + kEach + 1] - starts[tile + kEach], tile + kEach)...};
+  bool sound = std::ranges::all_of(tiles, &Decoder::starts_soundly);
+  for (uint32_t first = 0; sound && first < sink.stripes.steps; first += kBandSteps)
+    sound = Decoder::template decode_band<sizeof...(kEach)>(tiles, entries, tokens, first);
+  return sound && std::ranges::all_of(tiles, &Decoder::ends_soundly);
 }
 
-void encode_tiles(const RansEncoding& job) {
-  for (uint32_t tile = 0; tile < job.stripes.tiles(); ++tile) encode_tile(job, tile);
-}
-
-bool decode_tiles(const RansDecoding& job) {
-  for (uint32_t tile = 0; tile < job.stripes.tiles(); ++tile) {
-    if (!(job.tokens.rate > 0 ? decode_tile<true>(job, tile) : decode_tile<false>(job, tile)))
-      return false;
+template <bool kAdapts>
+bool decode_with(const Space& space, const Sink& sink, Tokens tokens, const uint8_t* bytes) {
+  uint32_t entries[kMostSlots + kWidth];
+  fill_entries(space.codes, tokens, entries);
+  const uint32_t tiles = sink.stripes.tiles();
+  uint32_t tile = 0;
+  // Narrower vectors are many already.
+  if constexpr (kVectors <= 2) {
+    for (; tile + 2 <= tiles; tile += 2) {
+      if (!decode_some<kAdapts, 0, 1>(sink, tokens, entries, bytes, space.tile_ends, tile))
+        return false;
+    }
+  }
+  for (; tile < tiles; ++tile) {
+    if (!decode_some<kAdapts, 0>(sink, tokens, entries, bytes, space.tile_ends, tile)) return false;
   }
   return true;
+}
+
+bool decode_all(const Space& space, const Sink& sink, Tokens tokens, const uint8_t* bytes) {
+  return tokens.rate > 0 ? decode_with<true>(space, sink, tokens, bytes)
+                         : decode_with<false>(space, sink, tokens, bytes);
 }
 
 }  // namespace
@@ -269,13 +341,17 @@ bool decode_tiles(const RansDecoding& job) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace hartley::codec {
+namespace hartley::codec::inline HARTLEY_DEVICE {
 
-HWY_EXPORT(encode_tiles);
-HWY_EXPORT(decode_tiles);
+HWY_EXPORT(encode_all);
+HWY_EXPORT(decode_all);
 
-void encode_rans_on_cpu(const RansEncoding& job) { HWY_DYNAMIC_DISPATCH(encode_tiles)(job); }
-bool decode_rans_on_cpu(const RansDecoding& job) { return HWY_DYNAMIC_DISPATCH(decode_tiles)(job); }
+void encode_tiles(const Space& space, const Feed& feed, Tokens tokens) {
+  HWY_DYNAMIC_DISPATCH(encode_all)(space, feed, tokens);
+}
+bool decode_tiles(const Space& space, const Sink& sink, Tokens tokens, const uint8_t* bytes) {
+  return HWY_DYNAMIC_DISPATCH(decode_all)(space, sink, tokens, bytes);
+}
 
-}  // namespace hartley::codec
+}  // namespace hartley::codec::inline HARTLEY_DEVICE
 #endif

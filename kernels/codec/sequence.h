@@ -1,4 +1,5 @@
-// A sequence of residuals, through an optional `lpc` and an entropy coder.
+// A sequence of values, in stripes: through their differences, an optional `lpc` and an entropy
+// coder.
 #pragma once
 
 #include "kernels/codec/stages/arithmetic.h"
@@ -11,123 +12,162 @@ namespace hartley::codec::inline HARTLEY_DEVICE {
 // What a token in use adds to its table.
 constexpr Cost kWeightCost = 10 * kBit;
 
-// Each stripe costs about three bytes, and each is a lane that can work.
-HARTLEY_TEAM Stripes choose_stripes(uint32_t count, Chain chain) {
-  const bool small = chain.effort >= Effort::kDefault;
-  const uint32_t longest = chain.effort == Effort::kMax ? 4096 : small ? 1024 : 512;
-  const uint32_t shortest = chain.effort == Effort::kMax ? 1024 : small ? 512 : 256;
-  if (count < shortest * kLanes) return {count, ceil_div(count, ceil_div(count, shortest))};
-  return {count, ceil_div(count, ceil_div(count, longest * kLanes) * kLanes)};
+// Each stripe costs about four bytes, and each is a lane that can work.
+HARTLEY_HD Stripes choose_stripes(uint32_t count, Chain chain) {
+  const bool max = chain.effort == Effort::kMax;
+  const bool small = chain.effort == Effort::kDefault;
+  // `default` takes each stripe several times, so a short sequence gets shorter ones.
+  const uint32_t longest = max ? 4096 : small ? least(greatest(count / 64, 256U), 1024U) : 512;
+  const uint32_t shortest = max ? 1024 : small ? 192 : 64;
+  const uint32_t stripes = count < shortest * kLanes ? ceil_div(count, shortest)
+                                                     : ceil_div(count, longest * kLanes) * kLanes;
+  return {count, round_up(ceil_div(count, stripes), Stripes::kStepUnit)};
 }
 
-// Leaves the symbols and counts of the cheapest tokens that the effort tries.
+// What the whole sequence would take, judged by its stripes' first `end` steps.
 template <typename Team>
-HARTLEY_STAGE Tokens choose_tokens(Team& team, const Space& space, const uint32_t* residuals,
-                                   Stripes stripes, Chain chain, bool are_bytes) {
-  const uint32_t count = stripes.values;
-  Tokens best = count < 1024    ? Tokens{3, 1}
-                : are_bytes     ? Tokens{8, 2}
-                : count < 16384 ? Tokens{4, 2}
-                                : Tokens{5, 3};
-  if (chain.effort < Effort::kDefault) {
-    tokenise(team, residuals, stripes, best, space.symbols);
-    return best;
+HARTLEY_STAGE Cost try_tokens(Team& team, const Space& space, const Feed& feed, Tokens tokens,
+                              uint32_t end) {
+  const uint32_t steps = feed.stripes.steps;
+  Cost cost = count_symbols(space, feed, tokens, {end}) * kBit;
+  HARTLEY_ROLLED
+  for (uint32_t table = 0; table < tokens.contexts(); ++table) {
+    const uint32_t* const counts = space.counts + table * kContextTokens;
+    const uint32_t total = sum(team, tokens.count(), [=](Index t) { return counts[t]; });
+    cost += cost_of_counts(team, counts, tokens.count(), total, kWeightCost * end / steps) +
+            16 * kBit * end / steps;
   }
-  const uint32_t samples = least(stripes.count(), kLanes);
-  const uint32_t typical = sum(team, samples, [=](Index lane) {
-    return leading_bit(zigzag(residuals[stripes.slot(0, stripes.steps / 4, lane)]) | 2);
+  return cost;
+}
+
+// The scale of the magnitudes that were counted under one table.
+template <typename Team>
+HARTLEY_TEAM uint32_t typical_scale(Team& team, const uint32_t* counts, Tokens tokens) {
+  const uint64_t sums = sum(team, tokens.count(), [=](Index t) {
+    const auto token = static_cast<uint32_t>(t);
+    const uint32_t bits = tokens.raw_bits(token) + leading_bit(tokens.kept_bits(token) | 2);
+    return uint64_t{counts[t]} << 32 | uint64_t{counts[t]} * bits;
   });
-  const uint32_t scale = 16U << least(typical / samples, 26U);
-  const uint32_t mantissa = count < 65536 ? 1 : 2;
-  const Tokens options[] = {best,
-                            {3, mantissa, 3, scale},
-                            {7, 2},
-                            {3, mantissa, 1, scale},
-                            {3, mantissa, 2, scale},
-                            {3, mantissa, 4, scale},
-                            {3, mantissa, 5, scale},
-                            {5, 3, 2, scale},
-                            {3, 1}};
-  const uint32_t tried = count < 1024 ? 1 : chain.effort == Effort::kMax ? std::size(options) : 2;
-  Cost least_cost = 0;
-  bool is_last = false;
-  for (uint32_t i = 0; i < tried; ++i) {
-    Cost cost = tokenise(team, residuals, stripes, options[i], space.symbols) * kBit;
-    for (uint32_t table = 0; table < options[i].contexts(); ++table) {
-      cost +=
-          cost_of_counts(team, team.counts() + table * kTokens, kTokens, kWeightCost) + 16 * kBit;
-    }
+  return 16U << least(static_cast<uint32_t>(sums) / static_cast<uint32_t>(sums >> 32), 26U);
+}
+
+// Leaves the counts of the cheapest tokens that the effort tries.
+template <typename Team>
+HARTLEY_STAGE Tokens choose_tokens(Team& team, const Space& space, const Feed& feed, Effort effort,
+                                   Tokens best) {
+  const Stripes stripes = feed.stripes;
+  const bool max = effort == Effort::kMax;
+  const uint32_t end = max && stripes.steps <= 1024
+                           ? stripes.steps
+                           : round_up(stripes.steps / 4, Stripes::kStepUnit);
+  Cost least_cost = try_tokens(team, space, feed, best, end);
+  const uint32_t scale = typical_scale(team, space.counts, best);
+  const uint32_t mantissa = stripes.values < 65536 ? 1 : 2;
+  bool is_counted = false;  // The last try was of the best.
+  const auto wins = [&](Tokens other) {
+    const Cost cost = try_tokens(team, space, feed, other, end);
     // More tables decode more slowly.
-    if (options[i].rate > 0 && chain.effort != Effort::kMax) cost += cost / 100;
-    is_last = i == 0 || cost < least_cost;
-    if (!is_last) continue;
-    best = options[i];
-    least_cost = cost;
+    is_counted = cost + (max ? 0 : cost / 100) < least_cost;
+    if (is_counted) {
+      best = other;
+      least_cost = cost;
+    }
+    return is_counted;
+  };
+  const auto at_rate = [&](uint32_t rate) { return wins({3, mantissa, rate, scale}); };
+  if (at_rate(3) && max) {
+    if (at_rate(4)) {
+      at_rate(5);
+    } else if (at_rate(2)) {
+      at_rate(1);
+    }
+    if (stripes.values >= 65536) wins({4, 2, best.rate, scale});
+  } else if (max && !at_rate(1) && !at_rate(5) && !wins({3, 1})) {
+    wins({7, 2});
   }
-  if (!is_last) tokenise(team, residuals, stripes, best, space.symbols);
+  if (!is_counted || end < stripes.steps) count_symbols(space, feed, best, {stripes.steps});
   return best;
 }
 
 struct Sequence {
-  const uint32_t* residuals;
-  uint32_t count;
+  Source plane;
+  Differences how;
   uint32_t order = 0;  // Of the coefficients in the space.
-  bool are_bytes = false;
 };
 
-// `striped` is scratch.
 template <typename Team>
-HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, Sequence sequence, Chain chain,
-                                   uint32_t* striped, Writer& out) {
-  const Stripes stripes = choose_stripes(sequence.count, chain);
-  team.stripe(sequence.residuals, stripes, striped);
-  if (sequence.order > 0) {
-    write_lpc(space.coefficients, sequence.order, out);
-    apply_lpc<false>(team, space, sequence.order, stripes, striped);
+HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequence& sequence,
+                                   Chain chain, Writer& out) {
+  const uint32_t count = sequence.plane.count;
+  const bool fast = chain.effort == Effort::kFast;
+  Feed feed{choose_stripes(count, chain), sequence.plane, sequence.how};
+  const Stripes stripes = feed.stripes;
+  const uint32_t start_bits =
+      feed.how.deltas > 0 ? find_starts(team, feed.plane, stripes, feed.how, space.stripe_ends) : 0;
+  write_differences(feed.how, out);
+  if (sequence.order > 0) write_lpc(space.coefficients, sequence.order, out);
+  if (sequence.order > 0 || chain.coder != Stage::kRans) {
+    stripe(space, feed, sequence.order);
+    feed.striped = space.striped;
   }
-  const Tokens tokens = choose_tokens(team, space, striped, stripes, chain,
-                                      sequence.are_bytes && sequence.order == 0);
+
+  Tokens tokens = count < 1024                                   ? Tokens{3, 1}
+                  : feed.plane.width == 1 && sequence.order == 0 ? Tokens{8, 2}
+                  : count < 16384                                ? Tokens{4, 2}
+                  : fast                                         ? Tokens{5, 2}
+                                                                 : Tokens{5, 3};
+  // `fast` counts some of the steps, and so must allow for any token in the others.
+  const uint32_t every = fast ? least(greatest(count / 4096, 1U), 16U) : 1;
+  const uint32_t unseen = every > 1 ? tokens.split(~0U >> feed.plane.spare_bits()).symbol + 1 : 0;
+  if (chain.effort >= Effort::kDefault && count >= 1024) {
+    tokens = choose_tokens(team, space, feed, chain.effort, tokens);
+  } else {
+    count_symbols(space, feed, tokens, {stripes.steps, every});
+  }
   out.stage(chain.coder, [&] {
-    out.varint(stripes.steps);
+    out.varint(stripes.steps / Stripes::kStepUnit);
     out.byte(tokens.direct << 4 | tokens.mantissa);
     out.byte(tokens.rate);
     if (tokens.rate > 0) out.varint(tokens.first_scale);
   });
-  if (chain.coder == Stage::kHuffman)
-    return encode_huffman(team, space, striped, stripes, tokens, out);
+  if (feed.how.deltas > 0) write_starts(team, space.stripe_ends, stripes.count(), start_bits, out);
+  if (chain.coder == Stage::kHuffman) return encode_huffman(team, space, stripes, tokens, out);
   if (chain.coder == Stage::kArithmetic)
-    return encode_arithmetic(team, space, striped, stripes, tokens, out);
-  encode_rans(team, space, striped, stripes, tokens, out);
+    return encode_arithmetic(team, space, stripes, tokens, out);
+  encode_rans(team, space, feed, tokens, unseen, out);
 }
 
 template <typename Team>
-HARTLEY_STAGE bool decode_sequence(Team& team, const Space& space, Reader& in, uint32_t count,
-                                   uint32_t* residuals) {
+HARTLEY_STAGE bool decode_sequence(Team& team, const Space& space, Reader& in, Differences how,
+                                   Target plane) {
   const uint32_t order = read_lpc(team, in, space.coefficients);
   const Stage coder = in.next_stage();
   if (coder < Stage::kRans || coder > Stage::kArithmetic) {
     in.refused = static_cast<uint8_t>(coder);
     return in.require(false);
   }
-  Stripes stripes{count};
+  Stripes stripes{plane.count};
   Tokens tokens;
   in.stage(team, coder, [&] {
-    stripes.steps = in.number();
+    stripes.steps = in.number(Stripes::kMostSteps) * Stripes::kStepUnit;
     const uint32_t shape = in.byte();
     tokens = {shape >> 4, shape & 15, in.number(coder == Stage::kRans ? 7 : 0)};
     if (tokens.rate > 0) tokens.first_scale = in.number(16 * kMostMagnitude);
   });
-  in.require(stripes.is_sound() && tokens.mantissa >= 1 && tokens.mantissa <= tokens.direct &&
-             tokens.direct >= 2 && tokens.direct <= 8);
+  if (!in.require(stripes.is_sound() && tokens.mantissa >= 1 && tokens.mantissa <= tokens.direct &&
+                  tokens.direct >= 2 && tokens.direct <= 8)) {
+    return false;
+  }
+  Sink sink{stripes, plane, how, how.deltas > 0 ? read_starts(in, stripes.count()) : Starts(),
+            order > 0 || coder != Stage::kRans ? space.striped : nullptr};
   if (!in.ok || !read_weights(team, in, tokens, space.weights)) return false;
-  uint32_t* const striped = space.residuals;
-  const bool sound = coder == Stage::kRans ? decode_rans(team, space, in, stripes, tokens, striped)
+  const bool sound = coder == Stage::kRans ? decode_rans(team, space, in, sink, tokens)
                      : coder == Stage::kHuffman
-                         ? decode_huffman(team, space, in, stripes, tokens, striped)
-                         : decode_arithmetic(team, space, in, stripes, tokens, striped);
-  if (!in.require(sound)) return false;
-  if (order > 0) apply_lpc<true>(team, space, order, stripes, striped);
-  team.unstripe(striped, stripes, residuals);
+                         ? decode_huffman(team, space, in, stripes, tokens)
+                         : decode_arithmetic(team, space, in, stripes, tokens);
+  if (!in.require(sound) || sink.striped == nullptr) return in.ok;
+  sink.striped = nullptr;
+  unstripe(space, sink, order);
   return true;
 }
 

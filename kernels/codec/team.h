@@ -5,17 +5,21 @@
 // only inside these calls, each of which is a barrier:
 //
 //   each(first, end, f)          f(i), in any order
-//   reduce(n, start, f, combine) combines every f(i), in any order
-//   scan(n, f, g)                g(i, f(0) + ... + f(i)), and returns the total
-//   once(f)                      one member calls f(), and all get its result
 //   each_of(n, size, f)          f(i, k) for each k below size(i)
+//   once(f)                      one member calls f(), and all get its result
+//   reduce(n, start, f, combine) combines every f(i), in any order
+//   sums<k>(n, f, to, pitch)     leaves the sum of every f(i, j) in to[j * pitch], for j below k
+//   scan(n, f, g)                g(i, f(0) + ... + f(i)), and returns the total
 //   map(n, load, finish)         finish(i, load(i)), and returns the bits that any call gave
-//   along(stripes, in, start, f) f(tile, step, lane, value, state), each stripe's steps in order
-//   tally(symbols, n, bins)      counts symbols % kSymbols, all below `bins`, into counts()
+//   map_and_flag(n, l, f, words) the same, and packs the flag that each call gave, from the lowest
+//   bit tally(n, f, counts, bins)    counts the tokens of f(i), and returns the sum of their raw
+//   bits copy(n, part)                copies each part(i)
 //
-// map() and along() load apart from the rest so that the GPU can have many loads under way.
-// A team also has select, sort, copy, accumulate, stripe, unstripe, a few atomics and the rANS
-// loops. team_cpu.cc and team_gpu.cuh define the two.
+// A map loads apart from the rest so that the GPU can have many loads under way, and read_on(p) is
+// *p for a loop that will go on to the values behind it. A team also has sort, accumulate and a few
+// atomics. team_cpu.cc and team_gpu.cuh define the two.
+//
+// The loops that take most of the time are written for each device, and declared in loops.h.
 #pragma once
 
 #include "kernels/codec/group.h"
@@ -24,13 +28,18 @@
 // nvcc gives each device function a stub on the host, which must not pass for the CPU's.
 #define HARTLEY_DEVICE on_gpu
 #define HARTLEY_UNROLL _Pragma("unroll")
-#define HARTLEY_TEAM __device__
+// Code that runs once is fetched from afar, so short loops cost less than unrolled ones.
+#define HARTLEY_ROLLED _Pragma("unroll 1")
+#define HARTLEY_UNROLL_ON_CPU HARTLEY_ROLLED
+#define HARTLEY_TEAM __device__ inline
 #define HARTLEY_INLINE __device__ __forceinline__
 // Kept apart, so that a stage's registers do not add to the next one's.
 #define HARTLEY_STAGE __device__ __noinline__
 #else
 #define HARTLEY_DEVICE on_cpu
 #define HARTLEY_UNROLL _Pragma("GCC unroll 32")
+#define HARTLEY_ROLLED
+#define HARTLEY_UNROLL_ON_CPU HARTLEY_UNROLL
 #define HARTLEY_TEAM inline
 #define HARTLEY_INLINE inline __attribute__((always_inline))
 #define HARTLEY_STAGE __attribute__((noinline))
@@ -46,11 +55,6 @@ using Index = size_t;
 #endif
 
 constexpr uint32_t kLanes = 32;
-constexpr uint32_t kTokens = 256;
-constexpr uint32_t kContexts = 8;
-constexpr uint32_t kSymbols = kContexts * kTokens;
-constexpr uint32_t kScaleBits = 12;  // A table's frequencies sum to 2^kScaleBits.
-constexpr uint32_t kScale = 1U << kScaleBits;
 constexpr uint32_t kMostOrder = 32;
 constexpr uint32_t kMostEntries = 16384;  // Of a dictionary.
 
@@ -63,150 +67,15 @@ HARTLEY_HD constexpr T greatest(T a, std::type_identity_t<T> b) {
   return a > b ? a : b;
 }
 
-// Values cut into stripes of `steps`, and the stripes into tiles of 32. In memory a tile has a row
-// for each step, so that a warp or a vector takes one step of many stripes at once.
-struct Stripes {
-  static constexpr uint32_t kMostSteps = 4096;
-  static constexpr uint32_t kLeastSteps = 128;  // Unless there is one tile.
-  static constexpr uint32_t kMostPadding = 32768;
-
-  uint32_t values = 0;
-  uint32_t steps = 0;
-
-  HARTLEY_HD uint32_t count() const { return ceil_div(values, steps); }
-  HARTLEY_HD uint32_t tiles() const { return ceil_div(count(), kLanes); }
-  HARTLEY_HD uint32_t slots() const { return tiles() * steps * kLanes; }
-  HARTLEY_HD uint32_t lanes_of(uint32_t tile) const {
-    return least(kLanes, count() - tile * kLanes);
-  }
-  HARTLEY_HD uint32_t length_of(uint32_t stripe) const {
-    return least(steps, values - least(values, stripe * steps));
-  }
-  HARTLEY_HD Index slot(Index tile, Index step, Index lane) const {
-    return (tile * steps + step) * kLanes + lane;
-  }
-
-  HARTLEY_HD static uint32_t most_tiles(uint32_t values) {
-    return values / (kLeastSteps * kLanes) + 1;
-  }
-  HARTLEY_HD static uint32_t most_slots(uint32_t values) {
-    return least(values * kLanes, round_up(values, kLanes) + kMostPadding);
-  }
-  HARTLEY_HD bool is_sound() const {
-    return steps > 0 && steps <= least(values, kMostSteps) &&
-           (steps >= kLeastSteps || tiles() == 1) && slots() <= values + kMostPadding;
-  }
+struct Flagged {
+  uint32_t flag;  // 0 or 1.
+  uint32_t bits;
 };
 
-// A team's working memory, for one group at a time.
-struct Space {
-  uint8_t* values;      // The group's, where they are not consecutive in the rows.
-  uint8_t* outputs[2];  // For encodings that are compared.
-  uint32_t* planes[4];
-  uint32_t* residuals;
-  uint32_t* runs;  // Twice the values.
-  float* history;  // Also what the rANS encoder spills.
-  uint16_t* symbols;
-  uint32_t* sizes;   // One for each stripe, and one more.
-  uint32_t* codes;   // kSymbols.
-  uint8_t* weights;  // kSymbols.
-  uint32_t* slots;   // kScale for each context; or a dictionary's hash table.
-  uint64_t* entries;
-  uint16_t* ranks;
-  double* matrix;
-  float* coefficients;
-
-  // Lays it out from `memory`, which is aligned to 128, and returns where it ends.
-  HARTLEY_HD uintptr_t place(uintptr_t memory, uint32_t count, uint32_t width) {
-    const auto take = [&]<typename T>(T*& part, size_t items) {
-      part = reinterpret_cast<T*>(memory);
-      memory += round_up(items * sizeof(T), 128) + 128;
-    };
-    const size_t most = Stripes::most_slots(count);
-    take(values, size_t{count} * width);
-    for (uint8_t*& output : outputs) take(output, size_t{count} * width);
-    for (uint32_t i = 0; i < 4; ++i) take(planes[i], i < 2 || width == 8 ? most : 0);
-    take(residuals, most);
-    take(runs, 2 * size_t{count} + 2 * kMostOrder);
-    take(history, most * 3 / 2 + size_t{Stripes::most_tiles(count)} * kLanes * kMostOrder);
-    take(symbols, most);
-    take(sizes, size_t{Stripes::most_tiles(count)} * kLanes + 1);
-    take(codes, kSymbols);
-    take(weights, kSymbols);
-    take(slots, size_t{kContexts} * kScale);
-    take(entries, kMostEntries);
-    take(ranks, 2 * kMostEntries);
-    take(matrix, size_t{2} * (kMostOrder + 1) * (kMostOrder + 1));
-    take(coefficients, kMostOrder);
-    return memory;
-  }
-  HARTLEY_HD static size_t bytes_for(uint32_t count, uint32_t width) {
-    return Space().place(0, count, width);
-  }
-};
-
-// Every member counts the bytes, and one writes them. Those past the room are only counted.
-struct Writer {
-  uint8_t* data;
-  uint32_t room;
-  bool writes;
-  uint32_t size = 0;
-
-  HARTLEY_TEAM bool fits(uint32_t more = 0) const { return size + more <= room; }
-  HARTLEY_TEAM void byte(uint32_t value) {
-    if (writes && size < room) data[size] = static_cast<uint8_t>(value);
-    ++size;
-  }
-  HARTLEY_TEAM void varint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) byte(static_cast<uint32_t>(value) | 0x80);
-    byte(static_cast<uint32_t>(value));
-  }
-  // An id, the length of the parameters, and what `fill` writes.
-  template <typename Fill>
-  HARTLEY_TEAM void stage(Stage id, Fill fill) {
-    byte(static_cast<uint8_t>(id));
-    const uint32_t length_at = size++;
-    fill();
-    if (writes && length_at < room) data[length_at] = static_cast<uint8_t>(size - length_at - 1);
-  }
-};
-
-// Reads untrusted bytes. Past the end it yields zeros and stops being ok.
-struct Reader {
-  const uint8_t* data;
-  uint32_t size;
-  uint32_t at = 0;
-  bool ok = true;
-  uint8_t refused = 0;  // The stage that stood where it cannot, if that was the fault.
-
-  HARTLEY_TEAM bool more() const { return ok && at < size; }
-  HARTLEY_TEAM bool require(bool holds) { return ok = ok && holds; }
-  HARTLEY_TEAM uint32_t byte() { return require(at < size) ? data[at++] : 0; }
-  HARTLEY_TEAM uint64_t varint(uint64_t most = ~uint64_t{0}) {
-    uint64_t value = 0;
-    for (uint32_t shift = 0, next = 0x80; next >= 0x80 && require(shift < 64); shift += 7) {
-      next = byte();
-      value |= uint64_t{next & 0x7F} << shift;
-    }
-    return require(value <= most) ? value : 0;
-  }
-  HARTLEY_TEAM uint32_t number(uint32_t most = ~0U) { return static_cast<uint32_t>(varint(most)); }
-  HARTLEY_TEAM const uint8_t* raw(uint32_t bytes) {
-    const uint8_t* start = data + at;
-    if (require(bytes <= size - at)) at += bytes;
-    return start;
-  }
-  HARTLEY_TEAM Stage next_stage() const { return static_cast<Stage>(more() ? data[at] : 0); }
-  // If the next stage is `id`, has `parse` read exactly its parameters.
-  template <typename Team, typename Parse>
-  HARTLEY_TEAM bool stage(Team& team, Stage id, Parse parse) {
-    if (!more() || next_stage() != id) return false;
-    team.note(id, at++);
-    const uint32_t length = byte();
-    const uint32_t end = at + length;
-    parse();
-    return require(at == end);
-  }
+struct Copy {
+  const void* from;
+  void* to;
+  uint32_t bytes;
 };
 
 // 0, -1, 1, -2, ... become 0, 1, 2, 3, ...
@@ -231,9 +100,19 @@ HARTLEY_INLINE uint32_t float_bits(uint32_t value) {
 // Where the leading one is, for a value from 2 up.
 HARTLEY_INLINE uint32_t leading_bit(uint32_t value) {
 #ifdef __CUDACC__
-  return 31 - __clz(static_cast<int>(value));
+  uint32_t place;
+  asm("bfind.u32 %0, %1;" : "=r"(place) : "r"(value));
+  return place;
 #else
   return (float_bits(value >> 1) >> 23) - 126;
+#endif
+}
+
+HARTLEY_INLINE uint32_t ones_in(uint32_t bits) {
+#ifdef __CUDACC__
+  return __popc(bits);
+#else
+  return __builtin_popcount(bits);
 #endif
 }
 
@@ -257,25 +136,6 @@ HARTLEY_TEAM auto sum(Team& team, uint32_t count, F f) {
 template <typename Team, typename F>
 HARTLEY_TEAM uint32_t any_bits(Team& team, uint32_t count, F f) {
   return team.reduce(count, 0U, f, [](uint32_t a, uint32_t b) { return a | b; });
-}
-
-// Has one member write what only a serial loop can.
-template <typename Team, typename Fill>
-HARTLEY_TEAM void write_once(Team& team, Writer& out, Fill fill) {
-  out.size = team.once([=, own = out]() mutable {
-    fill(own);
-    return own.size;
-  });
-}
-// Likewise for reading, where `parse` writes to memory.
-template <typename Team, typename Parse>
-HARTLEY_TEAM bool read_once(Team& team, Reader& in, Parse parse) {
-  const uint32_t end = team.once([=, own = in]() mutable {
-    parse(own);
-    return own.ok ? own.at : ~0U;
-  });
-  if (in.require(end != ~0U)) in.at = end;
-  return in.ok;
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

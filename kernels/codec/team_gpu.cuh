@@ -1,26 +1,34 @@
 // The GPU's team is a block of any whole number of warps.
 #pragma once
 
-#include "kernels/codec/rans.cuh"
+#include "kernels/codec/stages/tokens.h"
+#include "kernels/gpu/copy.cuh"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
+using gpu::kWholeWarp;
+using gpu::lane;
+
 class BlockTeam {
  public:
-  static constexpr uint32_t kMostThreads = 1024;
-
-  // The dynamic shared memory that a block needs.
-  static size_t shared_bytes(uint32_t threads) {
-    return sizeof(Shared) + threads * kPitch * sizeof(uint32_t);
+  // It has no state of its own.
+  HARTLEY_INLINE static BlockTeam& instance() {
+    __shared__ BlockTeam team;
+    return team;
   }
-
   HARTLEY_INLINE static bool leads() { return threadIdx.x == 0; }
-  HARTLEY_INLINE static uint32_t* counts() { return shared().counts; }
+  // The start of the block's dynamic shared memory, where the warps have their trays, and then
+  // their rings.
+  HARTLEY_INLINE static uint8_t* memory() {
+    extern __shared__ uint4 vectors[];
+    return reinterpret_cast<uint8_t*>(vectors);
+  }
 
   // Each call starts with a barrier too, since a member may still be reading what it will write.
   template <typename F>
   HARTLEY_INLINE static void each(Index first, Index end, F f) {
     __syncthreads();
+#pragma unroll 1
     for (Index i = first + threadIdx.x; i < end; i += blockDim.x) f(i);
     __syncthreads();
   }
@@ -31,34 +39,57 @@ class BlockTeam {
     T total = start;
 #pragma unroll 2
     for (Index i = threadIdx.x; i < count; i += blockDim.x) total = combine(total, f(i));
-    total = across_warp(total, combine);
+    total = gpu::warp_reduce(total, combine);
     if (lane() == 0) of_warp<T>(warp()) = total;
     __syncthreads();
-    return across_warp(lane() < warps() ? of_warp<T>(lane()) : start, combine);
+    return gpu::warp_reduce(lane() < warps() ? of_warp<T>(lane()) : start, combine);
+  }
+
+  template <uint32_t kSums, typename F>
+  HARTLEY_INLINE static void sums(Index count, F f, int64_t* to, Index pitch) {
+    each(0, kSums, [=](Index j) { to[j * pitch] = 0; });
+    int64_t totals[kSums] = {};
+#pragma unroll 1
+    for (Index i = threadIdx.x; i < count; i += blockDim.x) {
+#pragma unroll
+      for (uint32_t j = 0; j < kSums; ++j) totals[j] += f(i, j);
+    }
+    int64_t own = 0;
+#pragma unroll
+    for (uint32_t j = 0; j < kSums; ++j) {
+      const int64_t total = gpu::warp_reduce(totals[j], [](int64_t a, int64_t b) { return a + b; });
+      own = lane() == j ? total : own;
+    }
+    if (lane() < kSums) atomicAdd(reinterpret_cast<unsigned long long*>(to + lane() * pitch), own);
+    __syncthreads();
   }
 
   template <typename Load, typename Finish>
   HARTLEY_INLINE static uint32_t map(Index count, Load load, Finish finish) {
-    const Index whole = count / (kAhead * blockDim.x) * kAhead * blockDim.x;
+    constexpr uint32_t kLoads = loads_of(sizeof(load(0)));
+    const Index whole = count / (kLoads * blockDim.x) * kLoads * blockDim.x;
     uint32_t bits = 0;
     __syncthreads();
-    for (Index i = threadIdx.x; i < whole; i += kAhead * blockDim.x) {
-      decltype(load(i)) ahead[kAhead];
+#pragma unroll 1
+    for (Index i = threadIdx.x; i < whole; i += kLoads * blockDim.x) {
+      decltype(load(i)) ahead[kLoads];
 #pragma unroll
-      for (uint32_t k = 0; k < kAhead; ++k) ahead[k] = load(i + k * blockDim.x);
+      for (uint32_t k = 0; k < kLoads; ++k) ahead[k] = load(i + k * blockDim.x);
 #pragma unroll
-      for (uint32_t k = 0; k < kAhead; ++k) bits |= finish(i + k * blockDim.x, ahead[k]);
+      for (uint32_t k = 0; k < kLoads; ++k) bits |= finish(i + k * blockDim.x, ahead[k]);
     }
+#pragma unroll 1
     for (Index i = whole + threadIdx.x; i < count; i += blockDim.x) bits |= finish(i, load(i));
-    return reduce(
-        blockDim.x, 0U, [=](Index) { return bits; }, [](uint32_t a, uint32_t b) { return a | b; });
+    return bits_of_all(bits);
   }
 
-  template <typename F, typename G>
+  // A scan of few values takes one at a time.
+  template <uint32_t kRounds = 4, typename F, typename G>
   HARTLEY_INLINE static auto scan(Index count, F f, G g) {
     using T = decltype(f(0));
-    constexpr uint32_t kRounds = kAhead;
+
     T total = 0;
+#pragma unroll 1
     for (Index first = 0; first < count; first += kRounds * blockDim.x) {
       __syncthreads();
       const Index own = first + warp() * kRounds * kLanes + lane();
@@ -97,91 +128,71 @@ class BlockTeam {
   template <typename Size, typename F>
   HARTLEY_INLINE static void each_of(Index count, Size size, F f) {
     __syncthreads();
+#pragma unroll 1
     for (Index i = warp(); i < count; i += warps()) {
+#pragma unroll 1
       for (Index k = lane(), end = size(i); k < end; k += kLanes) f(i, k);
     }
     __syncthreads();
   }
 
   template <typename F>
-  HARTLEY_INLINE static void along(Stripes stripes, const uint32_t* in, uint32_t start, F f) {
-    each(0, stripes.tiles() * kLanes, [=](Index stripe) {
-      uint32_t state = start;
-      const uint32_t* const own = in + stripes.slot(stripe / kLanes, 0, stripe % kLanes);
-      Index step = 0;
-      for (; step + kAhead <= stripes.steps; step += kAhead) {
-        uint32_t ahead[kAhead];
-#pragma unroll
-        for (uint32_t k = 0; k < kAhead; ++k) ahead[k] = own[(step + k) * kLanes];
-#pragma unroll
-        for (uint32_t k = 0; k < kAhead; ++k)
-          f(stripe / kLanes, step + k, stripe % kLanes, ahead[k], state);
-      }
-      for (; step < stripes.steps; ++step)
-        f(stripe / kLanes, step, stripe % kLanes, own[step * kLanes], state);
-    });
-  }
-
-  HARTLEY_STAGE static uint32_t tally(const uint16_t* symbols, Index count, Index bins) {
-    each(0, bins, [](Index bin) { counts()[bin] = 0; });
-    const auto add_one = [](uint32_t symbol) {
-      atomicAdd(&counts()[symbol % kSymbols], 1);
-      return symbol / kSymbols;
-    };
-    const Index whole = count / 8;
-    const auto* const eights = reinterpret_cast<const uint4*>(symbols);
-    uint32_t raw_bits =
-        8 * whole + threadIdx.x < count ? add_one(symbols[8 * whole + threadIdx.x]) : 0;
-    uint4 next = threadIdx.x < whole ? eights[threadIdx.x] : uint4();
-    for (Index i = threadIdx.x; i < whole; i += blockDim.x) {
-      const uint4 eight = next;
-      if (i + blockDim.x < whole) next = eights[i + blockDim.x];
-      for (const uint32_t two : {eight.x, eight.y, eight.z, eight.w})
-        raw_bits += add_one(two & 0xFFFF) + add_one(two >> 16);
-    }
+  HARTLEY_INLINE static uint32_t tally(Index count, F f, uint32_t* counts, Index bins) {
+    each(0, bins, [=](Index bin) { gpu::in_shared(counts)[bin] = 0; });
     return reduce(
-        blockDim.x, 0U, [=](Index) { return raw_bits; },
+        count, 0U,
+        [=](Index i) {
+          const Split split = f(i);
+          atomicAdd(&gpu::in_shared(counts)[split.symbol], 1);
+          return split.raw_bits;
+        },
         [](uint32_t a, uint32_t b) { return a + b; });
   }
 
-  // Lists the places of the values that are not 0. Each warp flags a run of them by ballots, and a
-  // scan of the runs' counts gives it where to write.
-  HARTLEY_STAGE static uint32_t select(const uint32_t* values, Index count, uint32_t* places) {
-    uint32_t found = 0;
-    for (Index first = 0; first < count; first += kLanes * blockDim.x) {
-      __syncthreads();
-      const Index run = first + warp() * kLanes * kLanes;
-      uint32_t flags = 0;
-      for (uint32_t row = 0; row < kLanes && run + row * kLanes < count; row += kAhead) {
-        uint32_t ahead[kAhead];
-#pragma unroll
-        for (uint32_t k = 0; k < kAhead; ++k) {
-          const Index i = run + (row + k) * kLanes + lane();
-          ahead[k] = i < count ? values[i] : 0;
-        }
-#pragma unroll
-        for (uint32_t k = 0; k < kAhead; ++k) {
-          const uint32_t some = __ballot_sync(kWholeWarp, ahead[k] != 0);
-          if (row + k == lane()) flags = some;
-        }
-      }
-      const uint32_t through = along_warp<uint32_t>(__popc(flags));
-      if (lane() == kLanes - 1) of_warp<uint32_t>(warp()) = through;
-      __syncthreads();
-      const uint32_t by_warp = along_warp(lane() < warps() ? of_warp<uint32_t>(lane()) : 0);
-      uint32_t* to = places + found + __shfl_sync(kWholeWarp, by_warp, warp()) -
-                     of_warp<uint32_t>(warp()) + through - __popc(flags);
-      for (; flags != 0; flags &= flags - 1)
-        *to++ = run + lane() * kLanes + __ffs(static_cast<int>(flags)) - 1;
-      found += __shfl_sync(kWholeWarp, by_warp, kLanes - 1);
-    }
+  template <typename Load, typename Finish>
+  HARTLEY_INLINE static uint32_t map_and_flag(Index count, Load load, Finish finish,
+                                              uint32_t* words) {
+    constexpr uint32_t kLoads = loads_of(sizeof(load(0)));
+    constexpr uint32_t kRun = kLoads * kLanes;
+    uint32_t bits = 0;
     __syncthreads();
-    return found;
+#pragma unroll 1
+    for (Index run = warp() * kRun; run + kRun <= count; run += warps() * kRun) {
+      decltype(load(run)) ahead[kLoads];
+#pragma unroll
+      for (uint32_t k = 0; k < kLoads; ++k) ahead[k] = load(run + k * kLanes + lane());
+      uint32_t own = 0;
+#pragma unroll
+      for (uint32_t k = 0; k < kLoads; ++k) {
+        const Flagged result = finish(run + k * kLanes + lane(), ahead[k]);
+        const uint32_t flags = __ballot_sync(kWholeWarp, result.flag != 0);
+        own = lane() == k ? flags : own;
+        bits |= result.bits;
+      }
+      if (lane() < kLoads) words[run / kLanes + lane()] = own;
+    }
+#pragma unroll 1
+    for (Index i = count / kRun * kRun + threadIdx.x; i < round_up(count, kLanes);
+         i += blockDim.x) {
+      const Flagged result = i < count ? finish(i, load(i)) : Flagged();
+      const uint32_t flags = __ballot_sync(kWholeWarp, result.flag != 0);
+      if (lane() == 0) words[i / kLanes] = flags;
+      bits |= result.bits;
+    }
+    return bits_of_all(bits);
   }
 
-  HARTLEY_STAGE static void accumulate(uint32_t* values, Index count, Index lag) {
+  template <typename T>
+  HARTLEY_INLINE static T read_on(const T* value) {
+    gpu::prefetch(value + 16 * blockDim.x);
+    return *value;
+  }
+
+  template <typename Word>
+  HARTLEY_STAGE static void accumulate(Word* values, Index count, Index lag) {
     each(0, lag, [=](Index column) {
       uint32_t total = 0;
+#pragma unroll 1
       for (Index i = column; i < count; i += kAhead * lag) {
         uint32_t ahead[kAhead];
 #pragma unroll
@@ -189,38 +200,17 @@ class BlockTeam {
           ahead[k] = i + k * lag < count ? values[i + k * lag] : 0;
 #pragma unroll
         for (uint32_t k = 0; k < kAhead; ++k) {
-          if (i + k * lag < count) values[i + k * lag] = total += ahead[k];
+          if (i + k * lag < count) values[i + k * lag] = static_cast<Word>(total += ahead[k]);
         }
       }
     });
   }
 
-  HARTLEY_STAGE static void stripe(const uint32_t* from, Stripes stripes, uint32_t* to) {
-    each_band(stripes, [=](Band band) {
-      uint32_t values[kBandSteps];
-      band.by_index(
-          [&](uint32_t k, uint32_t&, bool has, Index i) { values[k] = has ? from[i] : 0; });
-      band.by_index([&](uint32_t k, uint32_t& staged, bool, Index) { staged = values[k]; });
-      band.by_slot([=](uint32_t, uint32_t& staged, bool has, Index slot) {
-        if (has) to[slot] = staged;
-      });
-    });
-  }
-  HARTLEY_STAGE static void unstripe(const uint32_t* from, Stripes stripes, uint32_t* to) {
-    each_band(stripes, [=](Band band) {
-      uint32_t values[kBandSteps];
-      band.by_slot(
-          [&](uint32_t k, uint32_t&, bool has, Index slot) { values[k] = has ? from[slot] : 0; });
-      band.by_slot([&](uint32_t k, uint32_t& staged, bool, Index) { staged = values[k]; });
-      band.by_index([=](uint32_t, uint32_t& staged, bool has, Index i) {
-        if (has) to[i] = staged;
-      });
-    });
-  }
-
   // A bitonic network whose every comparison puts the lesser first, so the count may be any.
   HARTLEY_STAGE static void sort(uint64_t* keys, Index count) {
+#pragma unroll 1
     for (uint32_t size = 2; size / 2 < count; size *= 2) {
+#pragma unroll 1
       for (uint32_t distance = size / 2; distance > 0; distance /= 2) {
         each(0, round_up(count, size) / 2, [=](Index pair) {
           const Index i = pair + (pair & (0 - distance));
@@ -236,16 +226,14 @@ class BlockTeam {
     }
   }
 
-  // In whole words, since `to` may lie across the bus.
-  HARTLEY_STAGE static void copy(const uint8_t* __restrict__ from, Index bytes,
-                                 uint8_t* __restrict__ to) {
-    const Index head = least<Index>(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % 4);
-    const Index words = (bytes - head) / 4;
-    map(
-        words, [=](Index i) { return load<uint32_t>(from + head + 4 * i); },
-        [=](Index i, uint32_t word) { return reinterpret_cast<uint32_t*>(to + head)[i] = word; });
-    if (const Index i = threadIdx.x < head ? threadIdx.x : threadIdx.x + 4 * words; i < bytes)
-      to[i] = from[i];
+  // A warp takes each part, unless they are few.
+  template <typename Part>
+  HARTLEY_INLINE static void copy(Index count, Part part) {
+    const bool by_warps = 2 * count > warps();
+    __syncthreads();
+#pragma unroll 1
+    for (Index i = by_warps ? warp() : 0; i < count; i += by_warps ? warps() : 1)
+      copy_part(part(i), by_warps ? kLanes : blockDim.x);
     __syncthreads();
   }
 
@@ -257,82 +245,39 @@ class BlockTeam {
     return atomicOr(&word, 1U << bit) >> bit & 1;
   }
 
-  HARTLEY_INLINE static void encode_rans(const RansEncoding& job) {
-    each(0, job.stripes.tiles() * kLanes, [&](Index stripe) { encode_tile(job, stripe / kLanes); });
-  }
-  HARTLEY_INLINE static bool decode_rans(const RansDecoding& job) {
-    bool sound = true;
-    each(0, job.stripes.tiles() * kLanes, [&](Index stripe) {
-      sound &= job.tokens.rate > 0 ? decode_tile<true>(job, stripe / kLanes)
-                                   : decode_tile<false>(job, stripe / kLanes);
-    });
-    return __syncthreads_and(sound) != 0;
-  }
-
   HARTLEY_INLINE static void note(Stage, uint32_t) {}
   HARTLEY_INLINE static void note_plane(uint32_t) {}
 
  private:
   // Loads that a thread starts before it waits for the first.
   static constexpr uint32_t kAhead = 8;
-  static constexpr uint32_t kBandSteps = 8;
-  static constexpr uint32_t kPitch = kBandSteps + 1;  // Odd, to spread a step over the banks.
 
-  // The warps' bands follow it.
-  struct Shared {
-    uint64_t of_warp[kLanes];
-    uint32_t counts[kSymbols];
-  };
-
-  // A few steps of a tile, which a warp turns through shared memory.
-  struct Band {
-    Stripes stripes;
-    uint32_t tile;
-    uint32_t first_step;
-    uint32_t* staged;
-
-    // Both call f(k, staged, whether there is such a value, its place) for this thread's share.
-    template <typename F>
-    HARTLEY_INLINE void by_index(F f) const {
-      const uint32_t step = first_step + lane() % kBandSteps;
-#pragma unroll
-      for (uint32_t k = 0; k < kBandSteps; ++k) {
-        const uint32_t stripe = (k * kLanes + lane()) / kBandSteps;
-        const Index i = (tile * kLanes + stripe) * stripes.steps + step;
-        f(k, staged[stripe * kPitch + lane() % kBandSteps],
-          step < stripes.steps && i < stripes.values, i);
-      }
-      __syncwarp();
-    }
-    template <typename F>
-    HARTLEY_INLINE void by_slot(F f) const {
-#pragma unroll
-      for (uint32_t k = 0; k < kBandSteps; ++k) {
-        f(k, staged[lane() * kPitch + k], first_step + k < stripes.steps,
-          stripes.slot(tile, first_step + k, lane()));
-      }
-      __syncwarp();
-    }
-  };
-
-  HARTLEY_INLINE static Shared& shared() {
-    extern __shared__ uint64_t memory[];
-    return *reinterpret_cast<Shared*>(memory);
+  // Wide values take long code, which must stay in the cache.
+  HARTLEY_HD static constexpr uint32_t loads_of(size_t bytes) {
+    return bytes > 4 ? kAhead / 2 : kAhead;
   }
+
+  HARTLEY_STAGE static uint32_t bits_of_all(uint32_t bits) {
+    return reduce(
+        blockDim.x, 0U, [=](Index) { return bits; }, [](uint32_t a, uint32_t b) { return a | b; });
+  }
+
+  HARTLEY_STAGE static void copy_part(Copy part, uint32_t members) {
+    gpu::copy_bytes(static_cast<const uint8_t*>(part.from), static_cast<uint8_t*>(part.to),
+                    part.bytes, threadIdx.x % members, members);
+  }
+
   HARTLEY_INLINE static uint32_t warp() { return threadIdx.x / kLanes; }
   HARTLEY_INLINE static uint32_t warps() { return blockDim.x / kLanes; }
+  HARTLEY_INLINE static uint64_t* warp_slots() {
+    __shared__ uint64_t slots[kLanes];
+    return slots;
+  }
   template <typename T>
   HARTLEY_INLINE static T& of_warp(uint32_t index) {
-    return reinterpret_cast<T*>(shared().of_warp)[index];
+    return reinterpret_cast<T*>(warp_slots())[index];
   }
 
-  template <typename T, typename Combine>
-  HARTLEY_INLINE static T across_warp(T value, Combine combine) {
-#pragma unroll
-    for (uint32_t distance = kLanes / 2; distance > 0; distance /= 2)
-      value = combine(value, __shfl_xor_sync(kWholeWarp, value, distance));
-    return value;
-  }
   template <typename T>
   HARTLEY_INLINE static T along_warp(T value) {
 #pragma unroll
@@ -341,15 +286,6 @@ class BlockTeam {
       if (lane() >= distance) value += earlier;
     }
     return value;
-  }
-
-  template <typename F>
-  HARTLEY_INLINE static void each_band(Stripes stripes, F f) {
-    const uint32_t bands = ceil_div(stripes.steps, kBandSteps);
-    uint32_t* const staged = reinterpret_cast<uint32_t*>(&shared() + 1) + warp() * kLanes * kPitch;
-    each(0, stripes.tiles() * bands * kLanes, [=](Index i) {
-      f(Band{stripes, i / kLanes / bands, i / kLanes % bands * kBandSteps, staged});
-    });
   }
 };
 

@@ -56,6 +56,15 @@ Workspace::Workspace(size_t device_bytes, size_t pinned_bytes)
   check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync | cudaEventDisableTiming),
         "create a CUDA event");
   done_.reset(event);
+  int device = 0;
+  check(cudaGetDevice(&device), "use a GPU");
+  const auto attribute = [device](cudaDeviceAttr name) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, name, device), "use a GPU");
+    return static_cast<uint32_t>(value);
+  };
+  processors_ = attribute(cudaDevAttrMultiProcessorCount);
+  most_shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
 }
 
 void Workspace::copy(void* to, const void* from, size_t bytes) {
@@ -65,6 +74,11 @@ void Workspace::copy(void* to, const void* from, size_t bytes) {
 
 void Workspace::clear(void* memory, size_t bytes) {
   if (bytes > 0) check(cudaMemsetAsync(memory, 0, bytes, stream()), "clear GPU memory");
+}
+
+void Workspace::follow(cudaStream_t other) {
+  check(cudaEventRecord(done_.get(), other), "use the CUDA stream");
+  check(cudaStreamWaitEvent(stream(), done_.get()), "use the CUDA stream");
 }
 
 const void* Workspace::constant_bytes(const void* table, size_t bytes) {
@@ -80,7 +94,7 @@ const void* Workspace::constant_bytes(const void* table, size_t bytes) {
 
 void Workspace::wait(Wait how) {
   const auto give_up = std::chrono::steady_clock::now() + kPollFor;
-  while (how == Wait::kPoll && std::chrono::steady_clock::now() < give_up) {
+  while (how == Wait::kSpin || (how == Wait::kPoll && std::chrono::steady_clock::now() < give_up)) {
     const cudaError_t state = cudaStreamQuery(stream());
     if (state != cudaErrorNotReady) return check(state, "run a batch");
   }

@@ -7,6 +7,8 @@
 #include <map>
 #include <memory>
 #include <stdexcept>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "kernels/core/span_list.h"
@@ -70,6 +72,9 @@ class Workspace {
   }
 
   size_t device_bytes_left() const { return device_.left(); }
+  uint32_t processors() const { return processors_; }
+  // That a block can ask for.
+  uint32_t most_shared_bytes() const { return most_shared_bytes_; }
 
   template <typename Values, typename T = typename Values::value_type>
   const T* upload(const Values& values) {
@@ -78,6 +83,24 @@ class Workspace {
     T* memory = device<T>(values.size());
     copy(memory, staged, values.size() * sizeof(T));
     return memory;
+  }
+  // Several vectors in one copy, which saves the latency of the others.
+  template <typename... T>
+  std::tuple<T*...> upload_all(const std::vector<T>&... lists) {
+    const auto bytes_in = [](const auto& list) {
+      return (std::span(list).size_bytes() + 15) / 16 * 16;
+    };
+    const size_t total = (bytes_in(lists) + ...);
+    uint8_t* const staged = pinned<uint8_t>(total);
+    uint8_t* const memory = device<uint8_t>(total);
+    size_t at = 0;
+    const auto stage = [&]<typename Item>(const std::vector<Item>& list) {
+      std::copy(list.begin(), list.end(), reinterpret_cast<Item*>(staged + at));
+      return reinterpret_cast<Item*>(memory + std::exchange(at, at + bytes_in(list)));
+    };
+    const std::tuple<T*...> places{stage(lists)...};
+    copy(memory, staged, total);
+    return places;
   }
   // The values are there after wait().
   template <typename T>
@@ -94,8 +117,11 @@ class Workspace {
 
   void copy(void* to, const void* from, size_t bytes);
   void clear(void* memory, size_t bytes);
-  // Polling spends a core to save the time that a sleeping thread takes to wake.
-  enum class Wait : uint8_t { kPoll, kSleep };
+  // What is queued from now on waits for what is queued on `other`.
+  void follow(cudaStream_t other);
+  // Polling spends a core to save the time that a sleeping thread takes to wake. kPoll gives up
+  // soon, and kSpin never.
+  enum class Wait : uint8_t { kPoll, kSleep, kSpin };
   void wait(Wait how = Wait::kPoll);
   void reset();
 
@@ -104,6 +130,8 @@ class Workspace {
 
   std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)> stream_;
   std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)> done_;
+  uint32_t processors_ = 0;
+  uint32_t most_shared_bytes_ = 0;
   Arena device_;
   Arena pinned_;
   std::map<const void*, std::pair<Arena, const void*>> constants_;

@@ -82,17 +82,18 @@ class Stripe:
         self.scale += (16 * min(magnitude, 2**26) - self.scale) >> self.rate
 
 
-def starts_of(weights):
+def starts_of(weights, slots=4096):
     if not any(weights):
-        return [0] + [4096] * 256
+        return [0] + [slots] * 256
     used = [0, *itertools.accumulate(w > 0 for w in weights)]
     sums = [0, *itertools.accumulate(w * w for w in weights)]
-    factor = ((4096 - used[256]) << 32) // sums[256] + 1
+    factor = ((slots - used[256]) << 32) // sums[256] + 1
     return [u + (s * factor >> 32) for u, s in zip(used, sums, strict=True)]
 
 
 def rans(data, stripes, tables):
-    starts = [starts_of(weights) for weights in tables]
+    slots = 4096 if len(tables) == 1 else 1024
+    starts = [starts_of(weights, slots) for weights in tables]
     owners = [np.repeat(range(256), np.diff(start)).tolist() for start in starts]
     states = [data.fixed(4) for _ in stripes]
 
@@ -105,10 +106,10 @@ def rans(data, stripes, tables):
         parts = {}
         for s, stripe in enumerate(stripes):
             if step < stripe.length:
-                table, slot = stripe.context()[1], states[s] % 4096
+                table, slot = stripe.context()[1], states[s] % slots
                 token = owners[table][slot]
                 start, end = starts[table][token : token + 2]
-                states[s] = (end - start) * (states[s] >> 12) + slot - start
+                states[s] = (end - start) * (states[s] // slots) + slot - start
                 head, bits = stripe.split(token)
                 parts[s] = [head << bits, bits]
         refill()
@@ -180,19 +181,22 @@ def add_predictions(values, coefficients):
         history.append(np.float32(values[i]))
 
 
-def sequence(data, count):
+def sequence(data, count, deltas=0, before=0, bias=0, multiple=1):
     lpc = data.stage("lpc")
     coefficients = [np.float32(lpc.signed() / 4096) for _ in range(lpc.varint())] if lpc else []
     coder = STAGES[data.data[data.at]]
     given = data.stage("rans", "huffman", "arithmetic")
-    steps, (direct, mantissa), rate = given.varint(), divmod(given.fixed(1), 16), given.varint()
+    steps = 16 * given.varint()
+    (direct, mantissa), rate = divmod(given.fixed(1), 16), given.varint()
     scale = given.varint() if rate else 0
+    start_bits = data.varint() if deltas else 0
+    starts = data.fixed(ceil_div(ceil_div(count, steps) * start_bits, 8))
     tables = []
     for _ in range(8 if rate else 1):
         weights = []
-        while len(weights) < min(256, 2**direct + (32 - direct) * 2**mantissa):
+        while len(weights) < min(128 if rate else 256, 2**direct + (32 - direct) * 2**mantissa):
             weight = data.fixed(1)
-            weights += [weight] if weight else [0] * (1 + data.fixed(1))
+            weights += [weight] * (1 + data.fixed(1) if weight < 2 else 1)
         tables.append(weights + [0] * (256 - len(weights)))
     stripes = [
         Stripe(min(steps, count - first), direct, mantissa, rate, scale)
@@ -205,36 +209,44 @@ def sequence(data, count):
             rans(part, stripes[32 * i : 32 * i + 32], tables)
         else:
             (huffman if coder == "huffman" else arithmetic)(part, stripes[i], tables[0])
-    residuals = []
-    for stripe in stripes:
+    result = []
+    for s, stripe in enumerate(stripes):
         values = [unzigzag(magnitude) for magnitude in stripe.magnitudes]
         if lpc:
             add_predictions(values, coefficients)
-        residuals += values
-    return residuals
+        values = [value * multiple + bias for value in values]
+        for _ in range(deltas):
+            values = list(itertools.accumulate(values))
+        start = before + (starts >> s * start_bits) % 2**start_bits
+        result += [signed(start + value) for value in values]
+    return result
+
+
+def runs(data, count, number, deltas, before, bias, multiple):
+    values = []
+    if number:
+        for value, gap in zip(sequence(data, number), sequence(data, number), strict=True):
+            values += [0] * (2 * gap if gap >= 0 else -2 * gap - 1) + [value]
+    values = [value * multiple + bias for value in values + [0] * (count - len(values))]
+    return list(itertools.accumulate(values, initial=before))[1:] if deltas else values
 
 
 def plane(data, count):
-    differences = []
-    if given := data.stage("lag"):
-        differences.append((given.varint(), given.signed()))
-    while given := data.stage("delta"):
-        differences.append((1, given.signed() if given.more() else 0))
-    given = data.stage("multiple")
-    bias, multiple = (given.signed(), given.varint()) if given else (0, 1)
+    lag = data.stage("lag")
     if given := data.stage("constant"):
         values = [given.signed()] * count
-    elif given := data.stage("rle"):
-        runs, values = given.varint(), []
-        for value, gap in zip(sequence(data, runs), sequence(data, runs), strict=True):
-            values += [0] * (2 * gap if gap >= 0 else -2 * gap - 1) + [value]
-        values += [0] * (count - len(values))
     else:
-        values = sequence(data, count)
-    values = [value * multiple + bias for value in values]
-    for lag, before in reversed(differences):
+        deltas, before = 0, 0
+        while given := data.stage("delta"):
+            deltas, before = deltas + 1, before if deltas else given.signed()
+        given = data.stage("multiple")
+        how = deltas, before, *((given.signed(), given.varint()) if given else (0, 1))
+        given = data.stage("rle")
+        values = runs(data, count, given.varint(), *how) if given else sequence(data, count, *how)
+    if lag:
+        length, before = lag.varint(), lag.signed()
         for i in range(count):
-            values[i] += values[i - lag] if i >= lag else values[i - 1] if i else before
+            values[i] += values[i - length] if i >= length else values[i - 1] if i else before
     return [signed(value) for value in values]
 
 
@@ -263,10 +275,15 @@ def group(data, kind, count):
     if given := data.stage("decimal"):
         steps = np.array([signed(word, 52) for word in words(count)], "f8")
         nearest = (steps / float(10 ** given.varint())).astype(kind).view(f"i{width}").tolist()
-        values = [ordered(f) + d for f, d in zip(nearest, words(count), strict=True)]
+        listed = given.varint()
+        distances = [0] * count if listed else words(count)
+        if listed > 1:
+            for place, distance in zip(plane(data, listed - 1), words(listed - 1), strict=True):
+                distances[place] = distance
+        values = [ordered(f) + d for f, d in zip(nearest, distances, strict=True)]
     elif given := data.stage("dictionary"):
         places, entries = plane(data, count), words(given.varint())
-        values = [entries[place] for place in places]
+        values = [entries[place % 2**16] for place in places]
     elif given := data.stage("wide_delta"):
         values = list(itertools.accumulate(words(count), initial=given.varint()))[1:]
     elif given := data.stage("grid"):

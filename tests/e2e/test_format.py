@@ -12,6 +12,8 @@ def cases():
     loudness = 2 ** (index // 150 % 14)
     yield "default", (noise / 100 - 5).astype("f8")
     yield "fast", (noise / 10).astype("f4")
+    yield "fast", np.where(noise < 50, np.nan, noise / 10)
+    yield "fast", np.where(index < 1200, np.nan, noise / 10)
     yield "default", np.sqrt(noise % 90) - 3
     yield "fast", (3_000_000_000 * index + noise).astype("i8")
     yield "default", (800 * (index + index // 7) + noise * (noise < 100)).astype("u4")

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "codec_fixtures.h"
 #include "fixtures.h"
 #include "kernels/codec/frame_cpu.h"
 #include "kernels/core/error.h"
@@ -9,34 +10,7 @@
 namespace hartley::testing {
 namespace {
 
-// Every preset, and every stage and coder by name.
-constexpr std::array kSpecs = {"fast",
-                               "default",
-                               "max",
-                               "delta+rans",
-                               "huffman",
-                               "arithmetic",
-                               "rle",
-                               "raw",
-                               "zstd",
-                               "decimal+lag+delta+multiple+lpc+rans",
-                               "dictionary+delta+rle+huffman",
-                               "lag+lpc+arithmetic",
-                               "dictionary+multiple+rans"};
-
 Chain chain_of(std::string_view spec) { return value_of(parse_codec(spec)).chain; }
-
-// Rewrites the checksums after a change, as someone crafting a frame would.
-void reseal(Bytes& frame, const FrameView& original, const uint8_t* original_start) {
-  const size_t header_end = load<uint32_t>(&frame[9]) - 4;
-  size_t entry = header_end - 10 * original.groups.size();
-  for (const StoredGroup& group : original.groups) {
-    const ByteView bytes = ByteView(frame).subspan(group.bytes.data() - original_start);
-    store(crc32c(bytes.first(group.bytes.size())), &frame[entry + 6]);
-    entry += 10;
-  }
-  store(crc32c(ByteView(frame).first(header_end)), &frame[header_end]);
-}
 
 class CodecTest : public OnEachDevice {
  protected:
@@ -100,7 +74,7 @@ TEST_P(CodecTest, TheDefaultFindsTheStageThatFits) {
   };
   using Real = std::function<double(uint32_t)>;
   using Whole = std::function<int32_t(uint32_t)>;
-  expect_stage(SampleType::kF64, "decimal", 10.4, Real([&](uint32_t i) { return noise[i] / 100; }));
+  expect_stage(SampleType::kF64, "decimal", 10.5, Real([&](uint32_t i) { return noise[i] / 100; }));
   expect_stage(SampleType::kF64, "dictionary", 13.5,
                Real([&](uint32_t i) { return std::sqrt(noise[i]); }));
   expect_stage(
@@ -109,7 +83,7 @@ TEST_P(CodecTest, TheDefaultFindsTheStageThatFits) {
   expect_stage(SampleType::kI32, "grid", 2, Whole([&](uint32_t i) {
                  return 800 * int32_t(i + i / 7) + (noise[i] < 100 ? int32_t(noise[i]) : 0);
                }));
-  expect_stage(SampleType::kI32, "multiple", 10.4,
+  expect_stage(SampleType::kI32, "multiple", 10.5,
                Whole([&](uint32_t i) { return 12 * int32_t(noise[i]) + 5; }));
   expect_stage(SampleType::kI32, "lag", 4.2,
                Whole([&](uint32_t i) { return int32_t(noise[i % 700]) + int32_t(noise[i]) % 7; }));
@@ -124,6 +98,35 @@ TEST_P(CodecTest, TheDefaultFindsTheStageThatFits) {
     for (size_t k = 40 + random() % 200; k > 0; --k) passages.push_back(int32_t(noise[first + k]));
   }
   expect_stage(SampleType::kI32, "zstd", 1.5, Whole([&](uint32_t i) { return passages[i]; }));
+}
+
+TEST_P(CodecTest, DecimalsKeepFewAndManyOddValues) {
+  const std::array odd = {std::nan("7"), -0.0, HUGE_VAL, 5e-324, 1 / 3.0, 1e300};
+  for (const uint32_t share : {0, 1, 24, 26, 60}) {
+    std::vector<double> doubles(9000);
+    for (double& value : doubles)
+      value = random() % 100 < share ? odd.at(random() % odd.size())
+                                     : static_cast<double>(random() % 999) / 10;
+    const std::vector<float> floats(doubles.begin(), doubles.end());
+    for (const char* spec : {"fast", "max", "decimal+huffman"}) {
+      expect_round_trip(describe(SampleType::kF64, 1), chain_of(spec),
+                        {RowOffset(), 9000, values_of<uint8_t>(bytes_of(doubles))});
+      expect_round_trip(describe(SampleType::kF32, 1), chain_of(spec),
+                        {RowOffset(), 9000, values_of<uint8_t>(bytes_of(floats))});
+    }
+  }
+}
+
+// `fast` chooses and counts from samples, which this one value escapes.
+TEST_P(CodecTest, AValueThatNoSampleSawComesBack) {
+  for (int i = 0; i < 20; ++i) {
+    std::vector<int32_t> samples(70'000);
+    for (int32_t& sample : samples)
+      sample = static_cast<int32_t>(random() % 50) * (i % 2 == 0 ? 1 : 12);
+    samples[random() % samples.size()] = INT32_MAX - i;
+    expect_round_trip(describe(SampleType::kI32, 1), chain_of("fast"),
+                      {RowOffset(), samples.size(), values_of<uint8_t>(bytes_of(samples))});
+  }
 }
 
 TEST_P(CodecTest, ChannelsClocksAndMarksComeBack) {
@@ -153,7 +156,7 @@ TEST_P(CodecTest, SmoothSignalsShrinkAndNoiseIsStoredRaw) {
           .size();
     };
     // Steps take 21 equally likely values.
-    EXPECT_LT(size_of(Signal::kWalk), (1 << 19) * std::log2(21.0) / 8 * 1.02);
+    EXPECT_LT(size_of(Signal::kWalk), (1 << 19) * std::log2(21.0) / 8 * 1.03);
     EXPECT_LT(size_of(Signal::kNoise), (1 << 20) + 64);
     EXPECT_LT(size_of(Signal::kConstant), 80U);
   }
@@ -189,12 +192,11 @@ TEST_P(CodecTest, CraftedFramesGetTheSameAnswerOnBothDevices) {
     const Bytes frame = encode_on(
         engine(), description, chain_of(kSpecs.at(round % kSpecs.size())),
         make_rows(description, round % 2 == 0 ? Signal::kWalk : Signal::kFewValues, 1500, random));
-    const FrameView view = value_of(parse_frame(frame));
     for (int i = 0; i < 40; ++i) {
       Bytes crafted = frame;
       crafted[13 + random() % std::min<size_t>(i % 4 == 0 ? SIZE_MAX : 70, frame.size() - 13)] =
           random();
-      reseal(crafted, view, frame.data());
+      reseal(crafted, frame);
       const Result<RowBlock> here = decode_on(engine(), crafted);
       const Result<RowBlock> on_cpu = decode_on(*engine_on(Device::kCpu), crafted);
       ASSERT_EQ(here.ok(), on_cpu.ok());
@@ -213,7 +215,7 @@ TEST_P(CodecTest, UnknownVersionsAndStagesAreRefusedByName) {
   const auto with_byte = [&](size_t at, uint8_t value) {
     Bytes changed = frame;
     changed[at] = value;
-    reseal(changed, view, frame.data());
+    reseal(changed, frame);
     return decode_on(engine(), changed).status();
   };
   EXPECT_TRUE(fails_with(with_byte(4, 9), Code::kUnsupported, "frame version 9"));

@@ -12,6 +12,7 @@ class RangeCoder {
 
   // `chances` are those of a 1 at each node, in 65,536ths. The root is node 1.
   HARTLEY_INLINE explicit RangeCoder(const uint32_t* chances) {
+    HARTLEY_ROLLED
     for (uint32_t node = 1; node < kTokens; ++node)
       chances_[node] = static_cast<uint16_t>(chances[node]);
   }
@@ -71,13 +72,14 @@ class RangeEncoder : RangeCoder {
 
 class RangeDecoder : RangeCoder {
  public:
-  HARTLEY_INLINE RangeDecoder(const uint32_t* chances, BlockReader in)
-      : RangeCoder(chances), in_(in) {
+  HARTLEY_INLINE RangeDecoder(const Space& space, BlockReader in)
+      : RangeCoder(space.codes), in_(in) {
     for (int i = 0; i < 4; ++i) point_ = point_ << 8 | in_.take();
   }
 
   HARTLEY_INLINE uint32_t token() {
     uint32_t node = 1;
+    HARTLEY_ROLLED
     while (node < kTokens) {
       const uint32_t bit = take_bit(chances_[node]);
       learn(node, bit);
@@ -107,12 +109,12 @@ class RangeDecoder : RangeCoder {
 // Leaves each node's first chance in space.codes: the share of its slots that lie on its right.
 template <typename Team>
 HARTLEY_STAGE void first_chances(Team& team, const Space& space) {
-  const uint32_t* const codes = space.codes + kTokens;
-  scale_weights(team, space.weights, space.codes + kTokens);
+  uint32_t* const codes = space.codes + kTokens;
+  scale_weights(team, space.weights, kTokens, kPrecision, codes);
   team.each(1, kTokens, [=, chances = space.codes](Index node) {
     const uint32_t span = 2 * kTokens >> leading_bit(2 * static_cast<uint32_t>(node));
     const Index first = node * span - kTokens;
-    const uint32_t end = first + span == kTokens ? kScale : start_of(codes[first + span]);
+    const uint32_t end = first + span == kTokens ? kSlots : start_of(codes[first + span]);
     const uint32_t all = greatest(end - start_of(codes[first]), 1U);
     chances[node] =
         least(greatest((end - start_of(codes[first + span / 2])) * 65536 / all, 16U), 65520U);
@@ -120,19 +122,20 @@ HARTLEY_STAGE void first_chances(Team& team, const Space& space) {
 }
 
 template <typename Team>
-HARTLEY_TEAM void encode_arithmetic(Team& team, const Space& space, const uint32_t* residuals,
-                                    Stripes stripes, Tokens tokens, Writer& out) {
-  weigh(team, team.counts(), space.weights);
+HARTLEY_TEAM void encode_arithmetic(Team& team, const Space& space, Stripes stripes, Tokens tokens,
+                                    Writer& out) {
+  team.each(tokens.count(), kTokens, [weights = space.weights](Index t) { weights[t] = 0; });
+  weigh(team, space.counts, tokens, 0, space.weights);
   first_chances(team, space);
   write_weights(team, space.weights, tokens, out);
-  encode_blocks<RangeEncoder>(team, space, residuals, stripes, out);
+  encode_blocks<RangeEncoder>(team, space, stripes, tokens, out);
 }
 
 template <typename Team>
 HARTLEY_TEAM bool decode_arithmetic(Team& team, const Space& space, Reader& in, Stripes stripes,
-                                    Tokens tokens, uint32_t* residuals) {
+                                    Tokens tokens) {
   first_chances(team, space);
-  return decode_blocks<RangeDecoder>(team, space, in, stripes, tokens, space.codes, residuals);
+  return decode_blocks<RangeDecoder>(team, space, in, stripes, tokens);
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

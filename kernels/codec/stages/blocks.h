@@ -28,22 +28,22 @@ struct BlockReader {
 
 // An Encoder has put(token, raw value, raw bits), and finish(), which gives the block's length.
 template <typename Encoder, typename Team>
-HARTLEY_STAGE void encode_blocks(Team& team, const Space& space, const uint32_t* residuals,
-                                 Stripes stripes, Writer& out) {
-  const auto code = [=, symbols = space.symbols, codes = space.codes](Index stripe, uint8_t* to) {
+HARTLEY_STAGE void encode_blocks(Team& team, const Space& space, Stripes stripes, Tokens tokens,
+                                 Writer& out) {
+  const auto code = [=, residuals = space.striped, codes = space.codes](Index stripe, uint8_t* to) {
     Encoder encoder(codes, to);
     Index slot = stripes.slot(stripe / kLanes, 0, stripe % kLanes);
     for (uint32_t left = stripes.length_of(static_cast<uint32_t>(stripe)); left > 0;
          --left, slot += kLanes) {
-      const uint32_t bits = symbols[slot] / kSymbols;
-      encoder.put(symbols[slot] % kTokens,
-                  bits == 0 ? 0 : zigzag(residuals[slot]) & ((1U << bits) - 1), bits);
+      const uint32_t magnitude = zigzag(residuals[slot]);
+      const auto [token, bits] = tokens.split(magnitude);
+      encoder.put(token, magnitude & ((1U << bits) - 1), bits);
     }
     return encoder.finish();
   };
-  uint32_t* const ends = space.sizes;
+  uint32_t* const ends = space.stripe_ends;
   team.each(0, stripes.count(), [=](Index stripe) { ends[stripe] = code(stripe, nullptr); });
-  const uint32_t total = team.scan(
+  const uint32_t total = team.template scan<1>(
       stripes.count(), [=](Index stripe) { return ends[stripe]; },
       [=](Index stripe, uint32_t end) { ends[stripe] = end; });
   write_lengths(team, ends, stripes.count(), out);
@@ -58,12 +58,14 @@ HARTLEY_STAGE void encode_blocks(Team& team, const Space& space, const uint32_t*
 // A Decoder has token(), bits(count), and is_spent(), which says whether the block was used up.
 template <typename Decoder, typename Team>
 HARTLEY_STAGE bool decode_blocks(Team& team, const Space& space, Reader& in, Stripes stripes,
-                                 Tokens tokens, const uint32_t* table, uint32_t* residuals) {
-  const uint8_t* bytes = read_parts(team, in, stripes.count(), space.sizes);
+                                 Tokens tokens) {
+  uint32_t* const residuals = space.striped;
+  const uint8_t* bytes = read_parts(team, in, stripes.count(), space.stripe_ends);
   if (!in.ok) return false;
   team.each(0, stripes.slots(), [=](Index slot) { residuals[slot] = 0; });
-  return 0 == any_bits(team, stripes.count(), [=, starts = space.sizes](Index stripe) {
-           Decoder decoder(table, {bytes + starts[stripe], starts[stripe + 1] - starts[stripe]});
+  return 0 ==
+         any_bits(team, stripes.count(), [=, &space, starts = space.stripe_ends](Index stripe) {
+           Decoder decoder(space, {bytes + starts[stripe], starts[stripe + 1] - starts[stripe]});
            Index slot = stripes.slot(stripe / kLanes, 0, stripe % kLanes);
            for (uint32_t left = stripes.length_of(static_cast<uint32_t>(stripe)); left > 0;
                 --left, slot += kLanes) {

@@ -38,6 +38,7 @@ HARTLEY_STAGE Grid find_grid(Team& team, const Space& space, const Word* words, 
         if (step < kLeastStep || step > Grid::kMostStep) return 0U;
         uint32_t on = 0;
         uint32_t equal = 0;
+        HARTLEY_ROLLED
         for (Index j = 0; j < kSamples; ++j) {
           on += apart(j, i) % step == 0 ? 1 : 0;
           equal += apart(j, i) == 0 ? 1 : 0;
@@ -52,37 +53,33 @@ HARTLEY_STAGE Grid find_grid(Team& team, const Space& space, const Word* words, 
              : Grid{samples[best % kSamples], static_cast<uint32_t>(step_at(best % kSamples))};
 }
 
-// The distances take one plane, after those of the points. Returns a bit for each of those that is
-// not constant.
+// The distances take one plane, after those of the points.
 template <typename Team, typename Word>
-HARTLEY_STAGE uint32_t split_on_grid(Team& team, const Space& space, const Word* words,
-                                     uint32_t count, Grid grid) {
+HARTLEY_STAGE Planes<Word> split_on_grid(Team& team, const Space& space, const Word* words,
+                                         uint32_t count, Grid grid) {
   using Signed = std::make_signed_t<Word>;
-  constexpr uint32_t kCount = Planes<Word>::kCount;
   const auto point_of = [=](Word word) -> Word {
     const auto from = static_cast<Signed>(word - grid.origin + grid.step / 2);
     return from / static_cast<Signed>(grid.step) -
            (from % static_cast<Signed>(grid.step) < 0 ? 1 : 0);
   };
-  return any_bits(team, count,
-                  [=, points = Planes<Word>::in(space, 0), distances = space.planes[kCount],
-                   first = point_of(words[0])](Index i) {
-                    const Word point = point_of(words[i]);
-                    distances[i] =
-                        static_cast<uint32_t>(words[i] - grid.origin - point * grid.step);
-                    return points.put(i, point, first);
-                  });
+  const auto points = Planes<Word>::in(space, 0, point_of(words[0]));
+  return points.only(team.map(
+      count, [=](Index i) { return words[i]; },
+      [=, distances = space.planes[Planes<Word>::kCount]](Index i, Word word) {
+        const Word point = point_of(word);
+        distances[i] = static_cast<uint32_t>(word - grid.origin - point * grid.step);
+        return points.put(i, point);
+      }));
 }
 
 template <typename Team, typename Word>
-HARTLEY_STAGE void join_on_grid(Team& team, const Space& space, uint32_t count, Grid grid,
-                                Word* words) {
-  team.each(0, count,
-            [=, points = Planes<Word>::in(space, 0),
-             distances = space.planes[Planes<Word>::kCount]](Index i) {
-              words[i] = static_cast<Word>(grid.origin + points.get(i) * grid.step +
-                                           static_cast<int32_t>(distances[i]));
-            });
+HARTLEY_STAGE void join_on_grid(Team& team, Planes<Word> points, const uint32_t* distances,
+                                uint32_t count, Grid grid, Word* words) {
+  team.each(0, count, [=](Index i) {
+    words[i] = static_cast<Word>(grid.origin + points.get(i) * grid.step +
+                                 static_cast<int32_t>(distances[i]));
+  });
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

@@ -11,8 +11,8 @@ class HuffmanEncoder {
 
   HARTLEY_INLINE void put(uint32_t token, uint32_t raw, uint32_t raw_bits) {
     const uint32_t unused = leading_bit(2 * frequency_of(codes_[token])) - 1;
-    held_ = (held_ << (kScaleBits - unused) | start_of(codes_[token]) >> unused) << raw_bits | raw;
-    bits_ += kScaleBits - unused + raw_bits;
+    held_ = (held_ << (kPrecision - unused) | start_of(codes_[token]) >> unused) << raw_bits | raw;
+    bits_ += kPrecision - unused + raw_bits;
     if (out_.data == nullptr) return;
     for (; bits_ >= 8; bits_ -= 8) out_.put(static_cast<uint32_t>(held_ >> (bits_ - 8)));
   }
@@ -31,13 +31,14 @@ class HuffmanEncoder {
 
 class HuffmanDecoder {
  public:
-  HARTLEY_INLINE HuffmanDecoder(const uint32_t* slots, BlockReader in) : slots_(slots), in_(in) {}
+  HARTLEY_INLINE HuffmanDecoder(const Space& space, BlockReader in)
+      : slots_(space.slots), lengths_(space.weights), in_(in) {}
 
   HARTLEY_INLINE uint32_t token() {
-    for (; bits_ < kScaleBits + kMostRawBits; bits_ += 8) held_ = held_ << 8 | in_.take();
-    const uint32_t entry = slots_[held_ >> (bits_ - kScaleBits) & (kScale - 1)];
-    bits_ -= kScaleBits + 1 - leading_bit(2 * ((entry >> 8) % kScale + 1));
-    return entry % kTokens;
+    for (; bits_ < kPrecision + kMostRawBits; bits_ += 8) held_ = held_ << 8 | in_.take();
+    const uint32_t found = slots_[held_ >> (bits_ - kPrecision) & (kSlots - 1)];
+    bits_ -= lengths_[found];
+    return found;
   }
   HARTLEY_INLINE uint32_t bits(uint32_t count) {
     bits_ -= count;
@@ -46,7 +47,8 @@ class HuffmanDecoder {
   HARTLEY_INLINE bool is_spent() const { return in_.taken - bits_ / 8 == in_.size; }
 
  private:
-  const uint32_t* slots_;
+  const uint8_t* slots_;
+  const uint8_t* lengths_;
   BlockReader in_;
   uint64_t held_ = 0;
   uint32_t bits_ = 0;
@@ -56,10 +58,12 @@ class HuffmanDecoder {
 // node's depth in `nodes`, the leaves first, and returns the greatest.
 HARTLEY_INLINE uint32_t merge_nodes(const uint64_t* leaves, uint32_t used, uint32_t floor,
                                     uint32_t* nodes) {
+  HARTLEY_ROLLED
   for (uint32_t i = 0; i < used; ++i)
     nodes[i] = greatest(static_cast<uint32_t>(leaves[i] / kTokens), floor);
   const uint32_t root = 2 * used - 2;
   // A node's count gives way to its parent's index, and that to its depth.
+  HARTLEY_ROLLED
   for (uint32_t leaf = 0, merged = used, next = used; next <= root; ++next) {
     uint32_t total = 0;
     for (int child = 0; child < 2; ++child) {
@@ -71,26 +75,31 @@ HARTLEY_INLINE uint32_t merge_nodes(const uint64_t* leaves, uint32_t used, uint3
     nodes[next] = total;
   }
   nodes[root] = 0;
+  HARTLEY_ROLLED
   for (uint32_t i = root; i-- > 0;) nodes[i] = nodes[nodes[i]] + 1;
   return nodes[0];
 }
 
 // Rare tokens are counted as commoner until no code is too long.
 template <typename Team>
-HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, const uint32_t* counts) {
+HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, Tokens tokens) {
+  const auto count = [counts = space.counts, end = tokens.count()](Index t) {
+    return t < end ? counts[t] : 0;
+  };
   uint64_t* const leaves = space.entries;
   // Of the tokens that never occur, the lowest come last.
   team.each(0, kTokens,
-            [=](Index t) { leaves[t] = uint64_t{counts[t]} * kTokens + (kTokens - 1 - t); });
+            [=](Index t) { leaves[t] = uint64_t{count(t)} * kTokens + (kTokens - 1 - t); });
   team.sort(leaves, kTokens);
   // A code needs two tokens, even if one never occurs.
   const uint32_t used =
-      greatest(sum(team, kTokens, [=](Index t) { return uint32_t{counts[t] > 0}; }), 2U);
+      greatest(sum(team, kTokens, [=](Index t) { return uint32_t{count(t) > 0}; }), 2U);
   const uint32_t unused = kTokens - used;
   uint32_t* const depths = space.codes;
   team.once([=] {
     uint32_t floor = 1;
-    while (merge_nodes(leaves + unused, used, floor, depths) > kScaleBits) floor *= 2;
+    HARTLEY_ROLLED
+    while (merge_nodes(leaves + unused, used, floor, depths) > kPrecision) floor *= 2;
     return floor;
   });
   team.each(0, kTokens, [=, lengths = space.weights](Index i) {
@@ -103,11 +112,12 @@ HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, const uint32_t
 template <typename Team>
 HARTLEY_STAGE bool assign_codes(Team& team, const uint8_t* lengths, uint32_t* codes) {
   const auto slots = [=](Index t) {
-    return lengths[t] == 0 ? 0 : lengths[t] > kScaleBits ? 2 * kScale : kScale >> lengths[t];
+    return lengths[t] == 0 ? 0 : lengths[t] > kPrecision ? 2 * kSlots : kSlots >> lengths[t];
   };
-  if (sum(team, kTokens, slots) != kScale) return false;
+  if (sum(team, kTokens, slots) != kSlots) return false;
   team.each(0, kTokens, [=](Index t) {
     uint32_t start = 0;
+    HARTLEY_ROLLED
     for (Index other = 0; other < kTokens && lengths[t] > 0; ++other) {
       if (lengths[other] < lengths[t] || (lengths[other] == lengths[t] && other < t))
         start += slots(other);
@@ -118,20 +128,24 @@ HARTLEY_STAGE bool assign_codes(Team& team, const uint8_t* lengths, uint32_t* co
 }
 
 template <typename Team>
-HARTLEY_TEAM void encode_huffman(Team& team, const Space& space, const uint32_t* residuals,
-                                 Stripes stripes, Tokens tokens, Writer& out) {
-  choose_lengths(team, space, team.counts());
+HARTLEY_TEAM void encode_huffman(Team& team, const Space& space, Stripes stripes, Tokens tokens,
+                                 Writer& out) {
+  choose_lengths(team, space, tokens);
   assign_codes(team, space.weights, space.codes);
   write_weights(team, space.weights, tokens, out);
-  encode_blocks<HuffmanEncoder>(team, space, residuals, stripes, out);
+  encode_blocks<HuffmanEncoder>(team, space, stripes, tokens, out);
 }
 
 template <typename Team>
 HARTLEY_TEAM bool decode_huffman(Team& team, const Space& space, Reader& in, Stripes stripes,
-                                 Tokens tokens, uint32_t* residuals) {
+                                 Tokens tokens) {
   if (!assign_codes(team, space.weights, space.codes)) return false;
-  fill_slots(team, space.codes, 1, space.slots);
-  return decode_blocks<HuffmanDecoder>(team, space, in, stripes, tokens, space.slots, residuals);
+  team.each_of(
+      kTokens, [codes = space.codes](Index token) { return frequency_of(codes[token]); },
+      [codes = space.codes, slots = space.slots](Index token, Index rank) {
+        slots[start_of(codes[token]) + rank] = static_cast<uint8_t>(token);
+      });
+  return decode_blocks<HuffmanDecoder>(team, space, in, stripes, tokens);
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

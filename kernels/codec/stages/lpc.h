@@ -4,8 +4,8 @@
 // rounded on its own, oldest first, so that both devices predict alike.
 #pragma once
 
-#include "kernels/codec/stages/sample.h"
-#include "kernels/codec/stages/tokens.h"
+#include "kernels/codec/group_bytes.h"
+#include "kernels/codec/space.h"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
@@ -15,48 +15,30 @@ constexpr uint32_t kMostCoefficient = (1U << 20) - 1;  // In units, and zigzagge
 // Calls `body` with the least unrolled order that covers `order`. The coefficients between are 0.
 template <typename Body>
 HARTLEY_INLINE auto with_order(uint32_t order, Body body) {
+  if (order == 0) return body(std::integral_constant<uint32_t, 0>());
   if (order <= 4) return body(std::integral_constant<uint32_t, 4>());
   if (order <= 8) return body(std::integral_constant<uint32_t, 8>());
   if (order <= 16) return body(std::integral_constant<uint32_t, 16>());
   return body(std::integral_constant<uint32_t, kMostOrder>());
 }
 
+HARTLEY_INLINE uint32_t rounded(float prediction) {
+  constexpr float kBound = 1U << 30;
+  prediction = least(greatest(prediction, -kBound), kBound);
+  return static_cast<int32_t>(prediction + __builtin_copysignf(0.5F, prediction));
+}
+
 // From the values that lie kPitch apart before `next`.
 template <uint32_t kOrder, int kPitch>
 HARTLEY_INLINE uint32_t predict(const float* coefficients, const float* next) {
-  constexpr float kBound = 1U << 30;
   float total = 0;
   HARTLEY_UNROLL
   for (int back = kOrder; back > 0; --back) total += coefficients[back - 1] * next[-back * kPitch];
-  total = least(greatest(total, -kBound), kBound);
-  return static_cast<int32_t>(total + __builtin_copysignf(0.5F, total));
+  return rounded(total);
 }
 
 HARTLEY_INLINE float as_float(uint32_t value) {
   return static_cast<float>(static_cast<int32_t>(value));
-}
-
-// Turns striped values into what the prediction misses by or, with kRestore, back.
-template <bool kRestore, typename Team>
-HARTLEY_STAGE void apply_lpc(Team& team, const Space& space, uint32_t order, Stripes stripes,
-                             uint32_t* values) {
-  // Each tile's history begins with rows of zeros.
-  constexpr uint32_t kZeros = kMostOrder * kLanes;
-  float* const history = space.history;
-  const float* const coefficients = space.coefficients;
-  team.each_of(
-      stripes.tiles(), [=](Index) { return kZeros; },
-      [=](Index tile, Index i) { history[stripes.slot(tile, 0, 0) + tile * kZeros + i] = 0; });
-  with_order(order, [&]<uint32_t kOrder>(std::integral_constant<uint32_t, kOrder>) {
-    team.along(stripes, values, 0,
-               [=](Index tile, Index step, Index lane, uint32_t value, uint32_t&) {
-                 const Index slot = stripes.slot(tile, step, lane);
-                 float* const own = history + slot + (tile + 1) * kZeros;
-                 const uint32_t predicted = predict<kOrder, kLanes>(coefficients, own);
-                 values[slot] = kRestore ? value + predicted : value - predicted;
-                 *own = as_float(kRestore ? value + predicted : value);
-               });
-  });
 }
 
 // Fills the lower triangle of the matrix with the sums of products of the sample's values, `i + 1`
@@ -66,18 +48,27 @@ HARTLEY_STAGE void correlate(Team& team, const int32_t* values, Sample sample, d
   const uint32_t order = sample.history;
   const uint32_t side = order + 1;
   auto* const sums = reinterpret_cast<int64_t*>(matrix + side * side);
-  for (uint32_t back = 0; back <= order; ++back) {
-    const int64_t total = sum(team, sample.size(), [=, earlier = values - back](Index i) {
-      const int32_t value = values[i];
-      return int64_t{sample.counts(i) ? value : 0} * earlier[i];
-    });
-    team.once([=] { return static_cast<uint32_t>(sums[back * side] = total); });
-  }
+  const auto products = [&]<uint32_t kLags>(std::integral_constant<uint32_t, kLags>,
+                                            uint32_t first) {
+    team.template sums<kLags>(
+        sample.size(),
+        [=, earlier = values - first](Index i, uint32_t k) {
+          const int32_t value = values[i];
+          return int64_t{sample.counts(i) ? value : 0} * (earlier - k)[i];
+        },
+        sums + first * side, side);
+  };
+  // There are 9 or 33 of them.
+  if (order < kMostOrder) products(std::integral_constant<uint32_t, 9>(), 0);
+  HARTLEY_ROLLED
+  for (uint32_t first = 0; order == kMostOrder && first <= order; first += 11)
+    products(std::integral_constant<uint32_t, 11>(), first);
   // A step down a diagonal moves every window back by one.
   team.each(0, order * order, [=](Index at) {
     const Index i = at / order;
     const Index j = at % order;
     int64_t change = 0;
+    HARTLEY_ROLLED
     for (const int32_t* window = values; j <= i && window < values + sample.size();
          window += sample.length()) {
       change += int64_t{window[order - 1 - i]} * window[order - 1 - j] -
@@ -87,6 +78,7 @@ HARTLEY_STAGE void correlate(Team& team, const int32_t* values, Sample sample, d
   });
   team.each(0, side, [=](Index diagonal) {
     int64_t total = 0;
+    HARTLEY_ROLLED
     for (Index j = 0; diagonal + j <= order; ++j) {
       const Index i = diagonal + j;
       total += sums[i * side + j];
@@ -106,9 +98,11 @@ HARTLEY_STAGE uint32_t solve(Team& team, const Space& space, Sample sample, uint
   double* const matrix = space.matrix;
   uint32_t order = 0;
   Cost least_cost = 0;
+  HARTLEY_ROLLED
   for (uint32_t k = 0; k < most; ++k) {
     team.each(k + 1, side, [=](Index i) {
       const double factor = matrix[i * side + k] / greatest(matrix[k * side + k], 0.5);
+      HARTLEY_ROLLED
       for (Index j = k + 1; j <= i; ++j) matrix[i * side + j] -= factor * matrix[j * side + k];
     });
     const auto left = static_cast<float>(least(greatest(matrix[most * side + most], 1.0), 1e30));
@@ -120,12 +114,15 @@ HARTLEY_STAGE uint32_t solve(Team& team, const Space& space, Sample sample, uint
       least_cost = cost;
     }
   }
-  return team.once([=, coefficients = space.coefficients] {
+  return team.once([=, coefficients = space.fit] {
     constexpr double kBound = (kMostCoefficient - 1) / 2.0;
+    HARTLEY_ROLLED
     for (uint32_t k = order; k < kMostOrder; ++k) coefficients[k] = 0;
     // Each is rounded before the next is solved, which then makes up for it.
+    HARTLEY_ROLLED
     for (uint32_t k = order; k-- > 0;) {
       double rest = matrix[most * side + k];
+      HARTLEY_ROLLED
       for (uint32_t j = k + 1; j < order; ++j) rest -= matrix[j * side + k] * coefficients[j];
       const double units = least(
           greatest(rest / greatest(matrix[k * side + k], 0.5) * kCoefficientUnit, -kBound), kBound);
@@ -143,33 +140,32 @@ struct LpcFit {
 
 // Fits coefficients to the sample of a plane of `count` values, and leaves them in the space.
 template <typename Team>
-HARTLEY_STAGE LpcFit fit_lpc(Team& team, const Space& space, const uint32_t* values, Sample sample,
-                             uint32_t count) {
+HARTLEY_STAGE LpcFit fit_lpc(Team& team, const Space& space, Sample sample, uint32_t count) {
+  const uint32_t* const values = space.sample;
   // A few wild values would decide the fit, and large ones would overflow its sums.
   const uint32_t typical =
       sum(team, sample.size(), [=](Index i) { return leading_bit(zigzag(values[i]) | 2); }) /
       sample.size();
   const uint32_t bound_bits = least(typical + 7, 30U);
   const uint32_t shift = greatest(bound_bits, 23U) - 23;
-  int32_t* const bounded = reinterpret_cast<int32_t*>(space.runs) + kMostOrder;
-  float* const floats = space.history + kMostOrder;
-  team.each(0, kMostOrder, [=](Index i) {
-    (bounded - kMostOrder)[i] = 0;
-    (floats - kMostOrder)[i] = 0;
-  });
+  auto* const bounded = reinterpret_cast<int32_t*>(space.fitted) + kMostOrder;
+  team.each(0, kMostOrder, [=](Index i) { (bounded - kMostOrder)[i] = 0; });
   team.each(0, sample.size(), [=, bound = 1 << bound_bits](Index i) {
     bounded[i] = least(greatest(static_cast<int32_t>(values[i]), -bound), bound) >> shift;
-    floats[i] = as_float(values[i]);
   });
   correlate(team, bounded, sample, space.matrix);
   const uint32_t order = solve(team, space, sample, count);
+  auto* const floats = reinterpret_cast<float*>(space.fitted) + kMostOrder;
+  team.each(0, kMostOrder, [=](Index i) { (floats - kMostOrder)[i] = 0; });
+  team.each(0, sample.size(), [=](Index i) { floats[i] = as_float(values[i]); });
   const Cost cost =
       with_order(order, [&]<uint32_t kOrder>(std::integral_constant<uint32_t, kOrder>) {
         return estimate(
-            team, space, sample.size(), kBit, [=, coefficients = space.coefficients](Index i) {
-              const uint32_t residual = values[i] - predict<kOrder, 1>(coefficients, floats + i);
-              return sample.counts(i) ? residual : kLeftOut;
-            });
+            team, space.counts, sample.size(), sample.counted(), kBit,
+            [=, coefficients = space.fit](Index i) {
+              return values[i] - predict<kOrder, 1>(coefficients, floats + i);
+            },
+            [=](Index i) { return sample.counts(i); });
       });
   // Its coefficients, and the poor predictions at the start of each stripe.
   return {order, cost + order * kBit * sample.counted() * 24 / count +
@@ -179,6 +175,7 @@ HARTLEY_STAGE LpcFit fit_lpc(Team& team, const Space& space, const uint32_t* val
 HARTLEY_TEAM void write_lpc(const float* coefficients, uint32_t order, Writer& out) {
   out.stage(Stage::kLpc, [&] {
     out.byte(order);
+    HARTLEY_ROLLED
     for (uint32_t k = 0; k < order; ++k) {
       out.varint(zigzag<uint32_t>(static_cast<int32_t>(coefficients[k] * kCoefficientUnit)));
     }
@@ -193,6 +190,7 @@ HARTLEY_TEAM uint32_t read_lpc(Team& team, Reader& in, float* coefficients) {
     order = in.number(kMostOrder);
     in.require(order > 0);
     read_once(team, in, [=](Reader& own) {
+      HARTLEY_ROLLED
       for (uint32_t k = 0; k < kMostOrder; ++k) {
         coefficients[k] =
             k < order ? as_float(unzigzag(own.number(kMostCoefficient))) / kCoefficientUnit : 0;

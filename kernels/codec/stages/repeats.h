@@ -1,7 +1,7 @@
 // A probe for passages that come again exactly, which only the `zstd` stage can use.
 #pragma once
 
-#include "kernels/codec/team.h"
+#include "kernels/codec/stages/flags.h"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
@@ -16,21 +16,21 @@ HARTLEY_STAGE uint32_t share_repeated(Team& team, const Space& space, const Word
   const uint32_t length = least(greatest(6 * count / stored_bytes, 3U), 256U);
   if (count <= length) return 0;
   const uint32_t rarity =
-      (1U << leading_bit(greatest(least(count, 8 * stored_bytes) / 2048, 2U))) - 1;
-  uint32_t* const marks = space.planes[0];
-  uint32_t* const starts = space.residuals;
-  uint32_t* const seen = space.slots;
-  team.each(0, count - length, [=](Index i) {
+      (1U << leading_bit(greatest(least(count, 8 * stored_bytes) / 1024, 2U))) - 1;
+  uint32_t* const starts = space.room;
+  uint32_t* const seen = space.owners;
+  const auto is_marked = [=](Index i) -> bool {
     const auto fold = [](uint64_t word) { return static_cast<uint32_t>(word ^ word >> 32); };
     const uint32_t hash = (fold(words[i]) * 0x9E3779B1 + fold(words[i + 1])) * 0x85EBCA6B +
                           fold(words[i + 2]) * 0xC2B2AE35;
-    marks[i] = ((hash >> 20 & rarity) == 0) & (words[i] != words[i + 1]);
-  });
-  const uint32_t passages = least(team.select(marks, count - length, starts), 8192U);
+    return ((hash >> 20 & rarity) == 0) & (words[i] != words[i + 1]);
+  };
+  const uint32_t passages = least(select(team, space, count - length, is_marked, starts), 8192U);
   if (passages < kLeastPassages) return 0;
   team.each(0, kMapWords, [=](Index i) { seen[i] = 0; });
   const uint32_t again = sum(team, passages, [=, &team](Index i) {
     uint64_t hash = 0;
+    HARTLEY_ROLLED
     for (uint32_t k = 0; k < length; ++k)
       hash = (hash ^ hash >> 32 ^ words[starts[i] + k]) * 0x9E3779B97F4A7C15;
     const uint32_t bit = mixed(hash) % (32 * kMapWords);

@@ -5,9 +5,37 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
+// There is one table, or one for each context. A *symbol* is a token's place among them all.
+constexpr uint32_t kTokens = 256;
+constexpr uint32_t kPrecision = 12;  // A table's frequencies sum to 2^precision slots.
+constexpr uint32_t kSlots = 1U << kPrecision;
+constexpr uint32_t kContexts = 8;
+constexpr uint32_t kContextTokens = 128;
+constexpr uint32_t kContextPrecision = 10;  // So that all eight fit the nearest cache.
+constexpr uint32_t kMostSymbols = kContexts * kContextTokens;
+constexpr uint32_t kMostSlots = kContexts << kContextPrecision;
+
 constexpr uint32_t kMostRawBits = 30;
 // The scale follows magnitudes up to this, in sixteenths.
 constexpr uint32_t kMostMagnitude = 1U << 26;
+
+struct Split {
+  uint32_t symbol;
+  uint32_t raw_bits;
+};
+
+// What a scale chooses. Its level counts half octaves.
+struct Context {
+  uint32_t shift;
+  uint32_t table;
+
+  HARTLEY_INLINE static Context of(uint32_t scale) {
+    const auto level = static_cast<int32_t>(float_bits(scale + 1) >> 22) - 2 * 127;
+    const int32_t shift = greatest((level >> 1) - 6, 0);
+    return {static_cast<uint32_t>(shift),
+            static_cast<uint32_t>(greatest(level - 2 * shift - 6, 0))};
+  }
+};
 
 // Magnitudes below 2^direct are their own tokens. Larger ones keep their length and `mantissa`
 // bits behind the leading one.
@@ -21,16 +49,23 @@ struct Tokens {
   uint32_t first_scale = 0;
 
   HARTLEY_INLINE uint32_t contexts() const { return rate > 0 ? kContexts : 1; }
-  // The most tokens that there can be.
+  HARTLEY_INLINE uint32_t precision() const { return rate > 0 ? kContextPrecision : kPrecision; }
+  // In each table.
   HARTLEY_INLINE uint32_t count() const {
-    return least(kTokens, (1U << direct) + ((32 - direct) << mantissa));
+    return least(rate > 0 ? kContextTokens : kTokens, (1U << direct) + ((32 - direct) << mantissa));
   }
+  // The symbol after the last. It stands for no value, where a stripe has ended.
+  HARTLEY_INLINE uint32_t none() const { return rate > 0 ? kMostSymbols : count(); }
 
-  // The token, with the count of raw bits from bit 11 up.
-  HARTLEY_INLINE uint32_t symbol(uint32_t magnitude) const {
-    const uint32_t raw_bits = leading_bit(magnitude | 1U << direct) - mantissa;
-    const uint32_t token = first_band() + (raw_bits << mantissa) + (magnitude >> raw_bits);
-    return magnitude >> direct == 0 ? magnitude : token | raw_bits * kSymbols;
+  HARTLEY_INLINE Split split(uint32_t magnitude) const {
+    const bool is_direct = magnitude < 1U << direct;
+    const uint32_t beyond = leading_bit(magnitude) - mantissa;
+    const uint32_t bits = is_direct ? 0 : beyond;
+    return {(is_direct ? 0 : first_band()) + bits * (1U << mantissa) + (magnitude >> bits), bits};
+  }
+  HARTLEY_INLINE Split split(uint32_t magnitude, Context context) const {
+    const Split own = split(magnitude >> context.shift);
+    return {context.table * kContextTokens + own.symbol, own.raw_bits + context.shift};
   }
   // What a token that has raw bits adds to them and to the bits that it keeps.
   HARTLEY_INLINE uint32_t first_band() const {
@@ -48,57 +83,10 @@ struct Tokens {
   }
 };
 
-// What a scale chooses. Its level counts half octaves.
-struct Context {
-  uint32_t shift;
-  uint32_t table;
-
-  HARTLEY_INLINE static Context of(uint32_t scale) {
-    const auto level = static_cast<int32_t>(float_bits(scale + 1) >> 22) - 2 * 127;
-    const int32_t shift = greatest((level >> 1) - 6, 0);
-    return {static_cast<uint32_t>(shift),
-            static_cast<uint32_t>(greatest(level - 2 * shift - 6, 0))};
-  }
-};
-
-// Gives each striped residual its symbol: the token, the table, and the count of raw bits. Slots
-// past the end get 0. Returns all the raw bits, and leaves the symbols' counts with the team.
-template <typename Team>
-HARTLEY_STAGE uint32_t tokenise(Team& team, const uint32_t* residuals, Stripes stripes,
-                                Tokens tokens, uint16_t* symbols) {
-  const auto has = [=](Index tile, Index step, Index lane) {
-    return static_cast<uint32_t>(tile * kLanes + lane) * stripes.steps +
-               static_cast<uint32_t>(step) <
-           stripes.values;
-  };
-  if (tokens.rate == 0) {
-    team.along(stripes, residuals, 0,
-               [=](Index tile, Index step, Index lane, uint32_t residual, uint32_t&) {
-                 const Index slot = stripes.slot(tile, step, lane);
-                 const uint32_t symbol = tokens.symbol(zigzag(residual));
-                 symbols[slot] = static_cast<uint16_t>(has(tile, step, lane) ? symbol : 0);
-               });
-  } else {
-    team.along(stripes, residuals, tokens.first_scale,
-               [=](Index tile, Index step, Index lane, uint32_t residual, uint32_t& scale) {
-                 const Index slot = stripes.slot(tile, step, lane);
-                 const uint32_t magnitude = zigzag(residual);
-                 const Context context = Context::of(scale);
-                 const uint32_t symbol = tokens.symbol(magnitude >> context.shift) +
-                                         context.table * kTokens + context.shift * kSymbols;
-                 symbols[slot] = static_cast<uint16_t>(has(tile, step, lane) ? symbol : 0);
-                 scale = tokens.next_scale(scale, magnitude);
-               });
-  }
-  const uint32_t raw_bits = team.tally(symbols, stripes.slots(), tokens.contexts() * kTokens);
-  team.once([=, counts = team.counts()] { return counts[0] -= stripes.slots() - stripes.values; });
-  return raw_bits;
-}
-
 // What tokens with these counts take, and `each` more for every token in use.
 template <typename Team>
-HARTLEY_STAGE Cost cost_of_counts(Team& team, const uint32_t* counts, uint32_t tokens, Cost each) {
-  const uint32_t total = sum(team, tokens, [=](Index t) { return counts[t]; });
+HARTLEY_STAGE Cost cost_of_counts(Team& team, const uint32_t* counts, uint32_t tokens,
+                                  uint32_t total, Cost each) {
   const int32_t log_total = rough_log2(static_cast<float>(static_cast<int32_t>(total)));
   return sum(team, tokens, [=](Index t) {
     const auto count = static_cast<int32_t>(counts[t]);
@@ -107,18 +95,19 @@ HARTLEY_STAGE Cost cost_of_counts(Team& team, const uint32_t* counts, uint32_t t
   });
 }
 
-// What the values f(i) take under one table. Those for which f gives kLeftOut are not counted.
-constexpr uint32_t kLeftOut = 1U << 31;
-template <typename Team, typename F>
-HARTLEY_TEAM Cost estimate(Team& team, const Space& space, uint32_t count, Cost each, F f) {
+// What the residuals f(i) take under one table. Only those for which is_counted(i) count, and they
+// are `counted` in all. It leaves their tokens' counts.
+template <typename Team, typename F, typename IsCounted>
+HARTLEY_TEAM Cost estimate(Team& team, uint32_t* counts, uint32_t count, uint32_t counted,
+                           Cost each, F f, IsCounted is_counted) {
   constexpr uint32_t kUsed = 72;
-  team.map(count, f, [=, symbols = space.symbols](Index i, uint32_t value) {
-    symbols[i] =
-        static_cast<uint16_t>(value == kLeftOut ? kUsed : Tokens{4, 1}.symbol(zigzag(value)));
-    return 0U;
-  });
-  const uint32_t raw_bits = team.tally(space.symbols, count, kUsed + 1);
-  return raw_bits * kBit + cost_of_counts(team, team.counts(), kUsed, each);
+  const auto split = [=](Index i) {
+    const Split own = Tokens{4, 1}.split(zigzag<uint32_t>(f(i)));
+    const uint32_t kept = is_counted(i) ? ~0U : 0;
+    return Split{(own.symbol & kept) | (kUsed & ~kept), own.raw_bits & kept};
+  };
+  const uint32_t raw_bits = team.tally(count, split, counts, kUsed + 1);
+  return raw_bits * kBit + cost_of_counts(team, counts, kUsed, counted, each);
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

@@ -1,0 +1,119 @@
+// A team's working memory, for one group at a time.
+#pragma once
+
+#include "kernels/codec/stages/sample.h"
+#include "kernels/codec/stages/tokens.h"
+#include "kernels/codec/stripes.h"
+
+namespace hartley::codec::inline HARTLEY_DEVICE {
+
+// Where the next parts of a space go. Near memory is the GPU's shared memory.
+struct Placer {
+  uintptr_t near = 0;  // Aligned to 16.
+  uintptr_t far = 0;   // Aligned to 128.
+
+  template <typename T>
+  HARTLEY_HD void put_near(T*& part, size_t items) {
+    part = reinterpret_cast<T*>(near);
+    near += round_up(items * sizeof(T), 16);
+  }
+  template <typename T>
+  HARTLEY_HD void put_far(T*& part, size_t items) {
+    part = reinterpret_cast<T*>(far);
+    far += round_up(items * sizeof(T), 128) + 128;
+  }
+};
+
+struct Space {
+  uint8_t* values;  // The group's, if they are not aligned where they lie.
+  uint32_t* planes[4];
+  uint32_t* striped;
+  uint32_t* runs;         // Two planes.
+  uint32_t* stripe_ends;  // One for each stripe, and one more.
+  // These are near. The tables have an item for each symbol, and for Tokens::none().
+  uint32_t* tile_ends;
+  uint32_t* codes;
+  uint8_t* weights;
+  float* coefficients;
+
+  // For decoding.
+  uint8_t* slots;  // Near.
+
+  // For encoding.
+  uint32_t* counts;  // Near.
+  uint8_t* output;   // An encoding that is compared with the best.
+  uint32_t* lagged;
+  uint32_t* flags;   // One for each value.
+  uint32_t* room;    // What the rANS encoder spills, and scratch until then.
+  uint32_t* scales;  // Each stripe's, every few steps.
+  uint32_t* owners;  // A dictionary's hash table.
+  uint64_t* entries;
+  uint16_t* ranks;
+  uint32_t* sample;
+  uint32_t* fitted;  // The sample as `lpc` fits to it, with kMostOrder items before it.
+  double* matrix;
+  float* fit;  // The coefficients that were fitted last.
+
+  // These return where the space ends.
+  HARTLEY_HD Placer place_for_decoding(Placer at, const GroupShape& shape) {
+    place_common(at, shape);
+    place_tables(at, kMostSymbols);
+    at.put_near(slots, kMostSlots);
+    return at;
+  }
+
+  HARTLEY_HD Placer place_for_encoding(Placer at, const GroupShape& shape, Chain chain) {
+    constexpr uint32_t kMostNearSample = 2048;
+    const bool thorough = chain.effort >= Effort::kDefault;
+    const uint32_t count = shape.values();
+    const size_t slots_used = Stripes::most_slots(count);
+    const uint32_t most_entries = thorough || chain.dictionary ? least(count, kMostEntries) : 0;
+    const Sample most = Sample::of(greatest(count, Sample::kLeastForAll), chain.effort);
+    const uint32_t symbols = chain.effort == Effort::kFast ? kTokens : kMostSymbols;
+    place_common(at, shape);
+    at.put_near(counts, kTokens);
+    // Choosing needs only those counts, and is over before the tables are made.
+    Placer tables = at;
+    tables.near += (symbols + 1 - kTokens) * sizeof *counts;
+    tables.near = round_up(tables.near, 16);
+    place_tables(tables, symbols);
+    at.put_far(output, thorough ? shape.raw_bytes() : 0);
+    at.put_far(lagged, ceil_div(count * least(shape.width(), 4U), 4));
+    at.put_far(flags, greatest(count, 4 * most_entries) / kLanes + 2);
+    at.put_far(room, slots_used * 3 / 2 + size_t{Stripes::most_tiles(count)} * kLanes);
+    at.put_far(scales, thorough ? slots_used / 4 : 0);
+    at.put_far(owners, most_entries > 0 ? greatest(4 * most_entries, 4096U) : 0);
+    at.put_far(entries, greatest(most_entries, kTokens));
+    at.put_far(ranks, 4 * most_entries);
+    at.put_near(matrix, size_t{2} * (most.history + 1) * (most.history + 1));
+    at.put_near(fit, kMostOrder);
+    const auto put_sample = [&](uint32_t*& part, size_t items) {
+      most.size() <= kMostNearSample ? at.put_near(part, items) : at.put_far(part, items);
+    };
+    put_sample(sample, most.size());
+    put_sample(fitted, thorough || chain.lpc ? kMostOrder + most.size() : 0);
+    return {greatest(at.near, tables.near), at.far};
+  }
+
+ private:
+  HARTLEY_HD void place_common(Placer& at, const GroupShape& shape) {
+    const uint32_t count = shape.values();
+    at.put_far(values, shape.raw_bytes());
+    // Narrow samples need planes only for a dictionary.
+    at.put_far(planes[0], shape.width() >= 4 ? count : ceil_div(count, 2));
+    at.put_far(planes[1], shape.width() >= 4 ? count : least(count, kMostEntries));
+    at.put_far(planes[2], shape.width() == 8 ? count : 0);
+    at.put_far(planes[3], shape.width() == 8 ? count : 0);
+    at.put_far(striped, Stripes::most_slots(count));
+    at.put_far(runs, size_t{2} * round_up(count, kPlaneAlignment));
+    at.put_far(stripe_ends, size_t{Stripes::most_tiles(count)} * kLanes + 1);
+    at.put_near(tile_ends, Stripes::most_tiles(kMostGroupValues) + 1);
+    at.put_near(coefficients, kMostOrder);
+  }
+  HARTLEY_HD void place_tables(Placer& at, uint32_t symbols) {
+    at.put_near(codes, symbols + 1);
+    at.put_near(weights, symbols);
+  }
+};
+
+}  // namespace hartley::codec::inline HARTLEY_DEVICE

@@ -1,0 +1,11 @@
+// Stands in for device_memory.cc in a build without CUDA, where the GPU's tests are skipped.
+#include <stdexcept>
+
+#include "device_memory.h"
+
+namespace hartley::testing {
+
+std::span<uint8_t> DeviceMemory::hold(ByteView /*bytes*/) { throw std::logic_error("no CUDA"); }
+Bytes DeviceMemory::fetch(ByteView /*on_device*/) { throw std::logic_error("no CUDA"); }
+
+}  // namespace hartley::testing
