@@ -3,6 +3,7 @@
 #include "engine/buffer_checks.h"
 #include "engine/gpu_compressor.h"
 #include "engine/offline.h"
+#include "kernels/codec/frame_layout.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -85,10 +86,16 @@ size_t Compressor::most_frame_bytes(SampleType type, uint32_t channels, size_t s
   return header.rows == 0 ? 0 : hartley::most_frame_bytes(header);
 }
 
-Result<FrameShape> Compressor::shape_of(ByteView frame) {
-  if (frame.empty()) return FrameShape();
-  HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
-  return FrameShape{view.header.type, view.header.channels, view.header.rows};
+Result<FrameShape> Compressor::shape_of(ByteView start) {
+  if (start.empty()) return FrameShape();
+  HARTLEY_ASSIGN(const size_t length, frame_length(start));
+  if (const size_t header_bytes = load<uint32_t>(&start[HeaderBytes::kHeaderLengthAt]);
+      start.size() < header_bytes)
+    return error(Code::kDamaged, "the frame's header takes {} bytes, and only {} were given",
+                 header_bytes, start.size());
+  FrameView view;
+  HARTLEY_TRY(parse_frame(start, {start.data(), length}, view));
+  return FrameShape{view.header.type, view.header.channels, view.header.rows, length};
 }
 
 Outcomes Compressor::compress(std::span<const Compression> batch, std::string_view codec) {

@@ -146,8 +146,8 @@ void Engine::run(Job& job) {
 }
 
 bool Engine::run_on(Worker& worker, std::span<Job* const> batch) {
-  if (worker.device == Device::kGpu && gpu_state_ != GpuState::kReady) return false;
   const std::lock_guard turn(worker.turn);
+  if (worker.device == Device::kGpu && gpu_state_ != GpuState::kReady) return false;
   const Instant started = options_.on_batch ? Instant::clock::now() : Instant();
   if (const Status status = worker.lane->run(batch); !status.ok()) {
     const bool is_first = gpu_state_.exchange(GpuState::kFailed) == GpuState::kReady;

@@ -34,18 +34,23 @@ class GpuLane final : public Lane {
     try {
       if (!computing.empty()) compute(computing);
       if (!decoding.empty()) decode(decoding);
-      encoder_.clear();
-      decoder_.clear();
-      workspace_.reset();
+      reset();
       return {};
     } catch (const gpu::Fault& fault) {
       // Copies that are still queued read rows that the caller may soon release.
       cudaStreamSynchronize(workspace_.stream());
+      reset();
       return {Code::kIo, fault.what()};
     }
   }
 
  private:
+  void reset() {
+    encoder_.clear();
+    decoder_.clear();
+    workspace_.reset();
+  }
+
   void compute(std::span<Job* const> jobs) {
     gpu::Gather gather(workspace_, mapped_);
     std::vector<const uint8_t*> rows;
@@ -123,11 +128,18 @@ class GpuLane final : public Lane {
       gpu::DeviceRows<const uint8_t> on_host;
     };
     std::vector<Queued> queued;
+    std::vector<Job*> for_host;
     for (Job* job : jobs) {
       FrameView view;
-      job->status =
-          parse_frame(job->encoded, {workspace_.upload(job->encoded), job->encoded.size()}, view);
+      job->status = parse_frame(job->encoded, job->encoded, view);
       if (!job->status.ok()) continue;
+      if (std::ranges::any_of(view.groups, is_zstd, &StoredGroup::bytes)) {
+        for_host.push_back(job);
+        continue;
+      }
+      const uint8_t* const stored = workspace_.upload(job->encoded);
+      for (StoredGroup& group : view.groups)
+        group.bytes = {stored + (group.bytes.data() - job->encoded.data()), group.bytes.size()};
       const gpu::DeviceRows<uint8_t> rows{workspace_.zeroed<uint8_t>(view.header.sample_bytes()),
                                           workspace_.zeroed<uint8_t>(view.header.time_bytes())};
       decoder_.add(view, rows);
@@ -138,12 +150,11 @@ class GpuLane final : public Lane {
       on_host = {workspace_.download(rows.samples, view.header.sample_bytes()),
                  workspace_.download(rows.times, view.header.time_bytes())};
     }
+    if (!for_host.empty()) HARTLEY_CHECK(make_cpu_lane()->run(for_host).ok());
     workspace_.wait();
     for (size_t i = 0; i < queued.size(); ++i) {
       const auto& [job, view, rows, on_host] = queued[i];
-      if (decoder_.needs_host(i)) {
-        HARTLEY_CHECK(make_cpu_lane()->run({&job, 1}).ok());
-      } else if (job->status = decoder_.status_of(i); job->status.ok()) {
+      if (job->status = decoder_.status_of(i); job->status.ok()) {
         RowBlock& block = job->decoded = view.empty_block();
         std::copy_n(on_host.samples, block.samples.size(), block.samples.data());
         std::copy_n(on_host.times, view.header.time_bytes(),

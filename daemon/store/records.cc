@@ -4,6 +4,7 @@
 
 #include "formats/description.h"
 #include "formats/time_text.h"
+#include "kernels/codec/marks.h"
 #include "kernels/core/error.h"
 
 namespace hartley {

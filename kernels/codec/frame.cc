@@ -1,8 +1,10 @@
 #include "kernels/codec/frame.h"
 
 #include <algorithm>
+#include <bitset>
 
 #include "kernels/codec/frame_layout.h"
+#include "kernels/codec/marks.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -12,9 +14,7 @@ enum Tag : uint8_t {
   kDirectory = 1,
   kTimeRange = 2,
   kTimestamps = 3,
-  kAnchors = 4,
-  kBreaks = 5,
-  kBookmark = kFirstOptionalTag,
+
 };
 
 // Short channels are joined in groups, to share their tables and to predict one another.
@@ -125,61 +125,6 @@ void plan_groups(const FrameHeader& header, std::vector<GroupShape>& groups) {
       groups.push_back(group_of(header, row, channel, std::min(each, header.channels - channel)));
     }
   }
-}
-
-void write_marks(ByteWriter& writer, RowOffset first, const Marks& marks,
-                 const std::optional<Bookmark>& bookmark) {
-  if (!marks.anchors.empty()) {
-    writer.section(kAnchors, [&](ByteWriter& body) {
-      RowOffset previous;
-      for (const Anchor& anchor : marks.anchors) {
-        body.varint(anchor.offset - std::exchange(previous, anchor.offset));
-        body.fixed(anchor.time);
-      }
-    });
-  }
-  if (!marks.breaks.empty()) {
-    writer.section(kBreaks, [&](ByteWriter& body) {
-      RowOffset previous = first;
-      for (const RowOffset offset : marks.breaks) {
-        body.varint(offset - std::exchange(previous, offset));
-      }
-    });
-  }
-  if (bookmark) {
-    writer.section(kBookmark, [&](ByteWriter& body) {
-      body.varint(bookmark->end.value);
-      body.text(bookmark->value);
-    });
-  }
-}
-
-Status parse_mark_section(uint64_t tag, ByteView body, RowOffset first, RowOffset end, Marks& marks,
-                          std::optional<Bookmark>& bookmark) {
-  ByteReader reader(body);
-  const auto next = [&](RowOffset previous, bool is_first) {
-    const uint64_t step = reader.varint();
-    if (step >= end - previous || (step == 0 && !is_first)) reader.fail();
-    return previous + step;
-  };
-  if (tag == kAnchors) {
-    marks.anchors.clear();
-    for (RowOffset offset; reader.more();) {
-      offset = next(offset, marks.anchors.empty());
-      marks.anchors.push_back({offset, reader.fixed<int64_t>()});
-    }
-  } else if (tag == kBreaks) {
-    marks.breaks.clear();
-    for (RowOffset offset = first; reader.more();) {
-      offset = next(offset, marks.breaks.empty());
-      marks.breaks.push_back(offset);
-    }
-  } else if (tag == kBookmark) {
-    bookmark = Bookmark{RowOffset(reader.varint()), reader.text()};
-  } else if (tag < kFirstOptionalTag) {
-    return error(Code::kUnsupported, "section {} is unknown to this version; upgrade hartley", tag);
-  }
-  return reader.ok() ? Status() : malformed("marks outside its rows");
 }
 
 void append_header(const FrameHeader& header, std::span<const GroupShape> groups, Bytes& out) {
@@ -296,19 +241,22 @@ Status parse_frame(ByteView start, ByteView frame, FrameView& view) {
   ByteReader reader(start.subspan(kFramePrefixBytes, checked - kFramePrefixBytes));
   HARTLEY_TRY(parse_shape(reader, header));
   ByteView directory;
-  while (reader.more()) {
+  for (std::bitset<kFirstOptionalTag + 1> seen; reader.more();) {
     const uint64_t tag = reader.varint();
     const ByteView body = reader.sized();
+    if (tag < seen.size() && seen[tag]) return malformed("a section twice");
+    if (tag < seen.size()) seen.set(tag);
     if (tag == kDirectory) {
       directory = body;
     } else if (tag == kTimestamps) {
+      if (!body.empty()) return malformed("a wrong section for timestamps");
       header.timestamped = true;
     } else if (tag == kTimeRange) {
       if (body.size() != 16) return malformed("a wrong time range");
       header.times = {load<int64_t>(body.data()), load<int64_t>(body.data() + 8)};
     } else {
-      HARTLEY_TRY(
-          parse_mark_section(tag, body, header.first, header.end(), header.marks, header.bookmark));
+      HARTLEY_TRY(parse_mark_section(tag, body, header.first, header.end(), header.marks,
+                                     header.bookmark, kMostFrameMarks));
     }
   }
   if (!reader.ok()) return malformed("a section that is cut short");

@@ -15,7 +15,7 @@ constexpr std::array<uint8_t, 4> kFrameMarker = {0xF8, 'H', 'T', 'F'};
 constexpr uint8_t kFrameVersion = 1;
 // The marker, the version, and the lengths of the frame and of its header.
 constexpr size_t kFramePrefixBytes = 13;
-// What encoders put in a frame, timestamps included.
+// What streams and files put in a frame, timestamps included.
 constexpr size_t kFrameBytes = size_t{1} << 20;
 // Decoders refuse a frame that is, or decodes to, more than this.
 constexpr size_t kMostFrameBytes = size_t{64} << 20;
@@ -96,12 +96,5 @@ Status parse_frame(ByteView start, ByteView frame, FrameView& view);
 
 // Where a decoder writes the rows that hold this group.
 uint8_t* rows_of(RowBlock& block, const GroupShape& shape);
-
-// Marks and a bookmark as sections, relative to `first`. Journal records use them too.
-void write_marks(ByteWriter& writer, RowOffset first, const Marks& marks,
-                 const std::optional<Bookmark>& bookmark);
-// Reads the section if it is one of those. An unknown section that may not be skipped fails.
-Status parse_mark_section(uint64_t tag, ByteView body, RowOffset first, RowOffset end, Marks& marks,
-                          std::optional<Bookmark>& bookmark);
 
 }  // namespace hartley

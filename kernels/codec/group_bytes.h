@@ -48,6 +48,7 @@ struct Reader {
     HARTLEY_ROLLED
     for (uint32_t shift = 0, next = 0x80; next >= 0x80 && require(shift < 64); shift += 7) {
       next = byte();
+      require(shift < 63 || next < 2);
       value |= uint64_t{next & 0x7F} << shift;
     }
     return require(value <= most) ? value : 0;

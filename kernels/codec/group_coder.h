@@ -29,8 +29,20 @@ class GroupEncoder {
     Writer best{to, raw_bytes, team_.leads()};
     if (chain_.coder == Stage::kRaw || chain_.coder == Stage::kZstd) {
       best.size = best.room + 1;
-    } else if (!chain_.dictionary || !by_dictionary(best)) {
-      by_digits(best);
+    } else {
+      if constexpr (sizeof(Word) >= 4) {
+        if (is_float(type_) && (chain_.chooses() || chain_.decimal))
+          decimals_ = fit_decimals(team_, space_, words_, count_,
+                                   chain_.effort == Effort::kMax    ? 256
+                                   : chain_.effort == Effort::kFast ? 32
+                                                                    : 64);
+      }
+      // A dictionary of so few entries costs too little to be worth comparing.
+      const bool is_gappy = chain_.effort == Effort::kDefault && has_gaps();
+      const bool is_listed = (chain_.dictionary || is_gappy) &&
+                             by_dictionary(best, is_gappy ? count_ * 2 / 3 : count_);
+      if (!is_listed) by_digits(best);
+      tries_digits_ = is_listed && entries_ > count_ / 8;
     }
     EncodedGroup encoded{least(best.size, 1 + raw_bytes), chain_.coder == Stage::kZstd};
     if (chain_.effort >= Effort::kDefault && encoded.bytes > kLeastWorthMore)
@@ -57,7 +69,8 @@ class GroupEncoder {
       if (!is_float(type_)) consider([&](Writer& out) { return on_grid(out); });
     }
 
-    if (max || has_gaps()) consider([&](Writer& out) { return by_dictionary(out); });
+    if (max) consider([&](Writer& out) { return by_dictionary(out, count_ * 2 / 3); });
+    if (tries_digits_) consider([&](Writer& out) { return by_digits(out); });
     const uint32_t probed = max ? count_ : least(count_, 16384U);
     // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time, and less so
     // where little is left to win.
@@ -94,9 +107,9 @@ class GroupEncoder {
   }
 
   // By `decimal`, by `wide_delta`, or with no map.
-  HARTLEY_STAGE void by_digits(Writer& out) {
+  HARTLEY_STAGE bool by_digits(Writer& out) {
     if constexpr (sizeof(Word) >= 4) {
-      if (is_float(type_) && (chain_.chooses() || chain_.decimal) && by_decimals(out)) return;
+      if (is_float(type_) && (decimals_.pays || chain_.decimal)) return by_decimals(out);
     }
     if constexpr (sizeof(Word) == 8) {
       Planes<Word> planes = split_plainly(team_, space_, words_, count_, is_float(type_));
@@ -110,19 +123,16 @@ class GroupEncoder {
       encode_plane(team_, space_, {words_, count_, sizeof(Word), is_float(type_)}, rows_, chain_,
                    out);
     }
+    return true;
   }
 
-  // These return false, with nothing written, if their map does not suit the group.
   HARTLEY_TEAM bool by_decimals(Writer& out) {
-    const DecimalFit fit = decimals_ =
-        fit_decimals(team_, space_, words_, count_, chain_.effort == Effort::kFast ? 32 : 256);
-    if (!fit.pays && !chain_.decimal) return false;
-    const Decimal<Word> decimal(fit.exponent);
+    const Decimal<Word> decimal(decimals_.exponent);
     const Planes<Word> steps = split_steps(team_, space_, words_, count_, decimal);
     const auto exceptions = Exceptions<Word>::in(space_, count_flags(team_, space_.flags, count_));
     const bool are_few = exceptions.count <= exceptions.most_in(count_);
     out.stage(Stage::kDecimal, [&] {
-      out.varint(fit.exponent);
+      out.varint(decimals_.exponent);
       out.varint(are_few ? 1 + exceptions.count : 0);
     });
     if (are_few) list_flags(team_, space_.flags, count_, exceptions.places);
@@ -147,10 +157,12 @@ class GroupEncoder {
     return true;
   }
 
-  HARTLEY_STAGE bool by_dictionary(Writer& out) {
-    const uint32_t most = least(chain_.chooses() ? count_ * 2 / 3 : count_, kMostEntries);
-    const uint32_t entries =
-        most == 0 ? 0 : build_dictionary(team_, space_, words_, count_, type_, most);
+  // These two return false, with nothing written, if their map does not suit the group.
+  HARTLEY_STAGE bool by_dictionary(Writer& out, uint32_t most) {
+    const uint32_t entries = entries_ =
+        most == 0
+            ? 0
+            : build_dictionary(team_, space_, words_, count_, type_, least(most, kMostEntries));
     if (entries == 0) return false;
     out.stage(Stage::kDictionary, [&] { out.varint(entries); });
     encode_plane(team_, space_, {space_.planes[0], count_, sizeof(uint16_t)}, rows_, chain_, out);
@@ -179,6 +191,8 @@ class GroupEncoder {
   const SampleType type_;
   const Chain chain_;
   DecimalFit decimals_{};
+  uint32_t entries_ = 0;
+  bool tries_digits_ = false;
 };
 
 // Returns those that are not constant.

@@ -36,7 +36,7 @@ HARTLEY_HD Placer place(Space& space, Placer at, const GroupToDecode& group) {
 
 // One for each stripe that `fast` would make.
 uint32_t threads_for(const GroupShape& shape) {
-  return codec::choose_stripes(shape.values(), {Effort::kFast}).count();
+  return codec::choose_stripes(shape.values(), Effort::kFast).count();
 }
 uint32_t threads_for(const GroupToDecode& group) { return threads_for(group.shape); }
 uint32_t threads_for(const GroupToEncode& group) {

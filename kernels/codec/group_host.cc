@@ -30,8 +30,9 @@ uint32_t try_zstd(const GroupShape& shape, const SpanList& rows, Effort effort,
 }
 
 DecodedGroup decode_with_zstd(const GroupShape& shape, ByteView stored, uint8_t* values) {
-  return {ZSTD_decompress(values, shape.raw_bytes(), stored.data() + 1, stored.size() - 1) ==
-          shape.raw_bytes()};
+  return {ZSTD_findFrameCompressedSize(stored.data() + 1, stored.size() - 1) == stored.size() - 1 &&
+          ZSTD_decompress(values, shape.raw_bytes(), stored.data() + 1, stored.size() - 1) ==
+              shape.raw_bytes()};
 }
 
 Status failed_checksum(const GroupShape& shape) {

@@ -31,7 +31,8 @@ struct Sink {
   uint32_t* striped = nullptr;
 };
 
-// These take `lpc` off the residuals, and put it back. Its order may be 0.
+// These move residuals to space.striped and back, for `lpc` and for the coders that work on blocks.
+// On the way they take off the prediction or put it back, unless its order is 0.
 HARTLEY_LOOPS void stripe(const Space& space, const Feed& feed, uint32_t order);
 HARTLEY_LOOPS void unstripe(const Space& space, const Sink& sink, uint32_t order);
 

@@ -3,15 +3,16 @@
 
 #include "kernels/codec/stages/differences.h"
 #include "kernels/codec/stages/lag_search.h"
-#include "kernels/codec/stages/lpc.h"
+#include "kernels/codec/stages/lpc_fit.h"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
 struct Plan {
   uint32_t lag = 0;  // 0 for none. With one there is at most one delta.
   Differences how;
-  uint32_t order = 0;  // Its coefficients are in the space.
-  Cost cost = INT64_MAX;
+  uint32_t order = 0;      // Its coefficients are in the space.
+  Cost cost = INT64_MAX;   // Of the sample.
+  uint32_t bits = 0;       // For each value.
   bool is_sparse = false;  // So many residuals are 0 that `rle` is worth a try.
 };
 
@@ -139,11 +140,14 @@ class Planner {
   // 0 if there is none to try.
   HARTLEY_TEAM uint32_t search(uint32_t first, uint32_t end) {
     first = greatest(first, plane_.count / kMostLagSteps);
-    end = least(end, plane_.count / 2);
+    // The start of a long plane shows its lags well enough.
+    Source part = plane_;
+    if (chain_.effort == Effort::kDefault) part.count = least(part.count, 5 * kLongestLag / 2);
+    end = least(end, part.count / 2);
     if (first >= end || plane_.count < kLeastSearchedValues) return 0;
-    if (!has_rises_) flag_rises(team_, plane_, space_.flags);
+    if (!has_rises_) flag_rises(team_, part, space_.flags);
     has_rises_ = true;
-    return find_lag(team_, {space_.flags, plane_.count, first, end},
+    return find_lag(team_, {space_.flags, part.count, first, end},
                     chain_.effort == Effort::kMax ? 4 : 1);
   }
 
@@ -186,14 +190,17 @@ class Planner {
     // A lag that is far behind the plain delta will not catch up.
     const bool hopeful =
         lag == 0 || !chain_.chooses() || plan.cost < delta_cost_ + counted * kBit / 4;
-    if (may_fit && hopeful && sample_.history > 0) {
-      const LpcFit fit = fit_lpc(team_, space_, sample_, plane_.count);
+    // Runs take far less than their estimate says.
+    if (may_fit && hopeful && !(chain_.chooses() && others < counted / 4) && sample_.history > 0) {
+      const LpcFit fit =
+          fit_lpc(team_, space_, sample_, choose_stripes(plane_.count, chain_.effort), plan.cost);
 
       if (!chain_.chooses() || fit.cost + margin(fit.cost) < plan.cost)
         plan = {lag, plan.how, fit.order, fit.cost};
     }
     if (plan.cost + margin(plan.cost) >= best_.cost) return;
     best_ = plan;
+    best_.bits = static_cast<uint32_t>(plan.cost / kBit) / counted;
     team_.each(0, plan.order > 0 ? kMostOrder : 0,
                [to = space_.coefficients, from = space_.fit](Index k) { to[k] = from[k]; });
   }

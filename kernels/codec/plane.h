@@ -85,7 +85,7 @@ HARTLEY_STAGE void encode_plane(Team& team, const Space& space, Source plane, ui
   if (plan.lag > 0) plane = take_lag(team, plane, plan.lag, space.lagged, out);
   if (plan.how.multiple > 1 && !divides_all(team, plane, plan.how)) plan.how.multiple = 1;
   if (!tries_runs || !encode_runs(team, space, plane, plan.how, chain, out))
-    encode_sequence(team, space, {plane, plan.how, plan.order}, chain, out);
+    encode_sequence(team, space, {plane, plan.how, plan.order, plan.bits}, chain, out);
 }
 
 template <typename Team>

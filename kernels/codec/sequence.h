@@ -12,18 +12,6 @@ namespace hartley::codec::inline HARTLEY_DEVICE {
 // What a token in use adds to its table.
 constexpr Cost kWeightCost = 10 * kBit;
 
-// Each stripe costs about four bytes, and each is a lane that can work.
-HARTLEY_HD Stripes choose_stripes(uint32_t count, Chain chain) {
-  const bool max = chain.effort == Effort::kMax;
-  const bool small = chain.effort == Effort::kDefault;
-  // `default` takes each stripe several times, so a short sequence gets shorter ones.
-  const uint32_t longest = max ? 4096 : small ? least(greatest(count / 64, 256U), 1024U) : 512;
-  const uint32_t shortest = max ? 1024 : small ? 192 : 64;
-  const uint32_t stripes = count < shortest * kLanes ? ceil_div(count, shortest)
-                                                     : ceil_div(count, longest * kLanes) * kLanes;
-  return {count, round_up(ceil_div(count, stripes), Stripes::kStepUnit)};
-}
-
 // What the whole sequence would take, judged by its stripes' first `end` steps.
 template <typename Team>
 HARTLEY_STAGE Cost try_tokens(Team& team, const Space& space, const Feed& feed, Tokens tokens,
@@ -51,23 +39,19 @@ HARTLEY_TEAM uint32_t typical_scale(Team& team, const uint32_t* counts, Tokens t
   return 16U << least(static_cast<uint32_t>(sums) / static_cast<uint32_t>(sums >> 32), 26U);
 }
 
-// Leaves the counts of the cheapest tokens that the effort tries.
+// Leaves the counts of the cheapest tokens that it finds.
 template <typename Team>
-HARTLEY_STAGE Tokens choose_tokens(Team& team, const Space& space, const Feed& feed, Effort effort,
-                                   Tokens best) {
+HARTLEY_STAGE Tokens choose_tokens(Team& team, const Space& space, const Feed& feed, Tokens best) {
   const Stripes stripes = feed.stripes;
-  const bool max = effort == Effort::kMax;
-  const uint32_t end = max && stripes.steps <= 1024
-                           ? stripes.steps
-                           : round_up(stripes.steps / 4, Stripes::kStepUnit);
+  const uint32_t end =
+      stripes.steps <= 512 ? stripes.steps : round_up(stripes.steps / 3, Stripes::kStepUnit);
   Cost least_cost = try_tokens(team, space, feed, best, end);
   const uint32_t scale = typical_scale(team, space.counts, best);
   const uint32_t mantissa = stripes.values < 65536 ? 1 : 2;
   bool is_counted = false;  // The last try was of the best.
   const auto wins = [&](Tokens other) {
     const Cost cost = try_tokens(team, space, feed, other, end);
-    // More tables decode more slowly.
-    is_counted = cost + (max ? 0 : cost / 100) < least_cost;
+    is_counted = cost < least_cost;
     if (is_counted) {
       best = other;
       least_cost = cost;
@@ -75,16 +59,17 @@ HARTLEY_STAGE Tokens choose_tokens(Team& team, const Space& space, const Feed& f
     return is_counted;
   };
   const auto at_rate = [&](uint32_t rate) { return wins({3, mantissa, rate, scale}); };
-  if (at_rate(3) && max) {
+  if (at_rate(3)) {
     if (at_rate(4)) {
       at_rate(5);
     } else if (at_rate(2)) {
       at_rate(1);
     }
     if (stripes.values >= 65536) wins({4, 2, best.rate, scale});
-  } else if (max && !at_rate(1) && !at_rate(5) && !wins({3, 1})) {
+  } else if (!at_rate(1) && !at_rate(5) && !wins({3, 1})) {
     wins({7, 2});
   }
+
   if (!is_counted || end < stripes.steps) count_symbols(space, feed, best, {stripes.steps});
   return best;
 }
@@ -93,14 +78,15 @@ struct Sequence {
   Source plane;
   Differences how;
   uint32_t order = 0;  // Of the coefficients in the space.
+  uint32_t bits = 0;   // That a value is expected to take, if that is known.
 };
 
 template <typename Team>
 HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequence& sequence,
                                    Chain chain, Writer& out) {
   const uint32_t count = sequence.plane.count;
-  const bool fast = chain.effort == Effort::kFast;
-  Feed feed{choose_stripes(count, chain), sequence.plane, sequence.how};
+  const bool max = chain.effort == Effort::kMax;
+  Feed feed{choose_stripes(count, chain.effort), sequence.plane, sequence.how};
   const Stripes stripes = feed.stripes;
   const uint32_t start_bits =
       feed.how.deltas > 0 ? find_starts(team, feed.plane, stripes, feed.how, space.stripe_ends) : 0;
@@ -114,13 +100,18 @@ HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequenc
   Tokens tokens = count < 1024                                   ? Tokens{3, 1}
                   : feed.plane.width == 1 && sequence.order == 0 ? Tokens{8, 2}
                   : count < 16384                                ? Tokens{4, 2}
-                  : fast                                         ? Tokens{5, 2}
+                  : chain.effort == Effort::kFast                ? Tokens{5, 2}
                                                                  : Tokens{5, 3};
-  // `fast` counts some of the steps, and so must allow for any token in the others.
-  const uint32_t every = fast ? least(greatest(count / 4096, 1U), 16U) : 1;
-  const uint32_t unseen = every > 1 ? tokens.split(~0U >> feed.plane.spare_bits()).symbol + 1 : 0;
-  if (chain.effort >= Effort::kDefault && count >= 1024) {
-    tokens = choose_tokens(team, space, feed, chain.effort, tokens);
+  // Counting only some of the steps means giving a slot to every token that the others could have.
+  // That takes a 2,800th of a bit from each value for each such token.
+  const uint32_t possible =
+      tokens.split(~0U >> (sequence.order > 0 ? 0 : feed.plane.spare_bits())).symbol + 1;
+  const bool counts_some = chain.effort == Effort::kFast ||
+                           (chain.effort == Effort::kDefault && possible <= 28 * sequence.bits);
+  const uint32_t every =
+      counts_some ? least(greatest(count / 4096, 1U), chain.effort == Effort::kFast ? 15U : 3U) : 1;
+  if (max && count >= 1024) {
+    tokens = choose_tokens(team, space, feed, tokens);
   } else {
     count_symbols(space, feed, tokens, {stripes.steps, every});
   }
@@ -134,7 +125,7 @@ HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequenc
   if (chain.coder == Stage::kHuffman) return encode_huffman(team, space, stripes, tokens, out);
   if (chain.coder == Stage::kArithmetic)
     return encode_arithmetic(team, space, stripes, tokens, out);
-  encode_rans(team, space, feed, tokens, unseen, out);
+  encode_rans(team, space, feed, tokens, every > 1 ? possible : 0, out);
 }
 
 template <typename Team>

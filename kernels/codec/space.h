@@ -9,8 +9,12 @@ namespace hartley::codec::inline HARTLEY_DEVICE {
 
 // Where the next parts of a space go. Near memory is the GPU's shared memory.
 struct Placer {
+  // Behind each far part. It keeps parts of like sizes off the same cache sets.
+  static constexpr size_t kGap = 128;
+
   uintptr_t near = 0;  // Aligned to 16.
   uintptr_t far = 0;   // Aligned to 128.
+  void (*guard)(uintptr_t gap) = nullptr;
 
   template <typename T>
   HARTLEY_HD void put_near(T*& part, size_t items) {
@@ -20,7 +24,10 @@ struct Placer {
   template <typename T>
   HARTLEY_HD void put_far(T*& part, size_t items) {
     part = reinterpret_cast<T*>(far);
-    far += round_up(items * sizeof(T), 128) + 128;
+    far += round_up(items * sizeof(T), 128) + kGap;
+#ifndef __CUDACC__
+    if (guard != nullptr) guard(far - kGap);
+#endif
   }
 };
 
@@ -49,7 +56,7 @@ struct Space {
   uint32_t* owners;  // A dictionary's hash table.
   uint64_t* entries;
   uint16_t* ranks;
-  uint32_t* sample;
+  uint32_t* sample;  // With `fitted`, which follows it, 2,048 items or more for `default`.
   uint32_t* fitted;  // The sample as `lpc` fits to it, with kMostOrder items before it.
   double* matrix;
   float* fit;  // The coefficients that were fitted last.
@@ -69,7 +76,8 @@ struct Space {
     const size_t slots_used = Stripes::most_slots(count);
     const uint32_t most_entries = thorough || chain.dictionary ? least(count, kMostEntries) : 0;
     const Sample most = Sample::of(greatest(count, Sample::kLeastForAll), chain.effort);
-    const uint32_t symbols = chain.effort == Effort::kFast ? kTokens : kMostSymbols;
+    const uint32_t symbols =
+        chain.effort == Effort::kMax || !chain.chooses() ? kMostSymbols : kTokens;
     place_common(at, shape);
     at.put_near(counts, kTokens);
     // Choosing needs only those counts, and is over before the tables are made.
@@ -78,20 +86,20 @@ struct Space {
     tables.near = round_up(tables.near, 16);
     place_tables(tables, symbols);
     at.put_far(output, thorough ? shape.raw_bytes() : 0);
-    at.put_far(lagged, ceil_div(count * least(shape.width(), 4U), 4));
+    // A dictionary's places and entries are wider than narrow samples.
+    at.put_far(lagged, shape.width() >= 4 ? count : greatest(ceil_div(count, 2), most_entries));
     at.put_far(flags, greatest(count, 4 * most_entries) / kLanes + 2);
     at.put_far(room, slots_used * 3 / 2 + size_t{Stripes::most_tiles(count)} * kLanes);
-    at.put_far(scales, thorough ? slots_used / 4 : 0);
+    at.put_far(scales, chain.effort == Effort::kMax ? slots_used / 4 : 0);
     at.put_far(owners, most_entries > 0 ? greatest(4 * most_entries, 4096U) : 0);
     at.put_far(entries, greatest(most_entries, kTokens));
     at.put_far(ranks, 4 * most_entries);
     at.put_near(matrix, size_t{2} * (most.history + 1) * (most.history + 1));
     at.put_near(fit, kMostOrder);
-    const auto put_sample = [&](uint32_t*& part, size_t items) {
-      most.size() <= kMostNearSample ? at.put_near(part, items) : at.put_far(part, items);
-    };
-    put_sample(sample, most.size());
-    put_sample(fitted, thorough || chain.lpc ? kMostOrder + most.size() : 0);
+    const uint32_t items = most.size() + (thorough || chain.lpc ? kMostOrder + most.size() : 0);
+    most.size() <= kMostNearSample ? at.put_near(sample, items) : at.put_far(sample, items);
+    fitted = reinterpret_cast<uint32_t*>(reinterpret_cast<uintptr_t>(sample) +
+                                         most.size() * sizeof *sample);
     return {greatest(at.near, tables.near), at.far};
   }
 

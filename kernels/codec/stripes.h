@@ -98,4 +98,14 @@ struct Stripes {
   }
 };
 
+// Each stripe costs about four bytes, and each is a lane that can work.
+HARTLEY_HD Stripes choose_stripes(uint32_t count, Effort effort) {
+  const bool max = effort == Effort::kMax;
+  const uint32_t longest = max ? 4096 : 512;
+  const uint32_t shortest = max ? 1024 : effort == Effort::kDefault ? 192 : 64;
+  const uint32_t stripes = count < shortest * kLanes ? ceil_div(count, shortest)
+                                                     : ceil_div(count, longest * kLanes) * kLanes;
+  return {count, round_up(ceil_div(count, stripes), Stripes::kStepUnit)};
+}
+
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

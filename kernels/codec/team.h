@@ -4,16 +4,16 @@
 // Every member of a team runs a stage's plain statements, with the same values. Memory is written
 // only inside these calls, each of which is a barrier:
 //
-//   each(first, end, f)          f(i), in any order
-//   each_of(n, size, f)          f(i, k) for each k below size(i)
-//   once(f)                      one member calls f(), and all get its result
-//   reduce(n, start, f, combine) combines every f(i), in any order
-//   sums<k>(n, f, to, pitch)     leaves the sum of every f(i, j) in to[j * pitch], for j below k
-//   scan(n, f, g)                g(i, f(0) + ... + f(i)), and returns the total
-//   map(n, load, finish)         finish(i, load(i)), and returns the bits that any call gave
-//   map_and_flag(n, l, f, words) the same, and packs the flag that each call gave, from the lowest
-//   bit tally(n, f, counts, bins)    counts the tokens of f(i), and returns the sum of their raw
-//   bits copy(n, part)                copies each part(i)
+//   each(first, end, f)           f(i), in any order
+//   each_of(n, size, f)           f(i, k) for each k below size(i)
+//   once(f)                       one member calls f(), and all get its result
+//   reduce(n, start, f, combine)  combines every f(i), in any order
+//   sums<k>(n, f, to, pitch)      leaves the sum of every f(i, j) in to[j * pitch], for j below k
+//   scan(n, f, g)                 g(i, f(0) + ... + f(i)), and returns the total
+//   map(n, load, finish)          finish(i, load(i)), and returns the bits that any call gave
+//   map_and_flag(n, l, f, words)  the same, and packs each call's flag, from the lowest bit
+//   tally(n, f, counts, bins)     counts the tokens of f(i), and sums their raw bits
+//   copy(n, part)                 copies each part(i)
 //
 // A map loads apart from the rest so that the GPU can have many loads under way, and read_on(p) is
 // *p for a loop that will go on to the values behind it. A team also has sort, accumulate and a few

@@ -167,6 +167,8 @@ class Team {
       std::memcpy(own.to, own.from, own.bytes);
     }
   }
+  static uint32_t peek(const uint32_t& slot) { return slot; }
+  static void add_one(uint32_t& count) { ++count; }
   // These two return what was there.
   static uint32_t claim(uint32_t& slot, uint32_t owner) {
     return slot == 0 ? std::exchange(slot, owner) : slot;
@@ -208,19 +210,43 @@ DecodedGroup decode_with(const Space& space, const GroupShape& shape, Reader in,
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+#if HWY_IS_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace hartley::codec {
 namespace {
 
-// place(space, at) lays the space out.
-template <typename Place>
-Space space_in(Scratch& scratch, Place place) {
-  Space space{};
-  const Placer sizes = place(space, Placer());
-  const auto start =
-      reinterpret_cast<uintptr_t>(scratch.get<uint8_t>(Scratch::kSymbols, sizes.far + sizes.near));
-  place(space, Placer{start + sizes.far, start});
-  return space;
-}
+// A space in the scratch. Under ASan, a part that runs into the gap behind it is caught.
+class PlacedSpace {
+ public:
+  // place(space, at) lays it out.
+  template <typename Place>
+  PlacedSpace(Scratch& scratch, Place place) {
+    const Placer sizes = place(space_, Placer());
+    memory_ = {scratch.get<uint8_t>(Scratch::kSymbols, sizes.far + sizes.near), sizes.far};
+    const auto start = reinterpret_cast<uintptr_t>(memory_.data());
+    place(space_,
+          Placer{start + sizes.far, start, [](uintptr_t gap) { poison(gap, Placer::kGap, true); }});
+  }
+  ~PlacedSpace() { poison(reinterpret_cast<uintptr_t>(memory_.data()), memory_.size(), false); }
+  PlacedSpace(const PlacedSpace&) = delete;
+  PlacedSpace& operator=(const PlacedSpace&) = delete;
+
+  const Space& get() const { return space_; }
+
+ private:
+  static void poison([[maybe_unused]] uintptr_t start, [[maybe_unused]] size_t bytes,
+                     [[maybe_unused]] bool is_on) {
+#if HWY_IS_ASAN
+    (is_on ? __asan_poison_memory_region : __asan_unpoison_memory_region)(
+        reinterpret_cast<void*>(start), bytes);
+#endif
+  }
+
+  Space space_{};
+  ByteView memory_;
+};
 
 }  // namespace
 
@@ -232,13 +258,14 @@ EncodedGroup encode_on_cpu(const GroupShape& shape, Chain chain, const uint8_t* 
   const auto place = [&](Space& space, Placer at) {
     return space.place_for_encoding(at, shape, chain);
   };
-  return HWY_DYNAMIC_DISPATCH(encode_with)(space_in(scratch, place), shape, chain, values, to);
+  return HWY_DYNAMIC_DISPATCH(encode_with)(PlacedSpace(scratch, place).get(), shape, chain, values,
+                                           to);
 }
 
 DecodedGroup decode_on_cpu(const GroupShape& shape, ByteView stored, uint8_t* values,
                            Scratch& scratch, std::vector<Step>* steps) {
   const auto place = [&](Space& space, Placer at) { return space.place_for_decoding(at, shape); };
-  return HWY_DYNAMIC_DISPATCH(decode_with)(space_in(scratch, place), shape,
+  return HWY_DYNAMIC_DISPATCH(decode_with)(PlacedSpace(scratch, place).get(), shape,
                                            {stored.data(), static_cast<uint32_t>(stored.size())},
                                            values, steps);
 }

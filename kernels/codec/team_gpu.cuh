@@ -212,16 +212,22 @@ class BlockTeam {
     for (uint32_t size = 2; size / 2 < count; size *= 2) {
 #pragma unroll 1
       for (uint32_t distance = size / 2; distance > 0; distance /= 2) {
-        each(0, round_up(count, size) / 2, [=](Index pair) {
+        const auto places = [=](Index pair) {
           const Index i = pair + (pair & (0 - distance));
-          const Index other = i ^ (2 * distance == size ? size - 1 : distance);
-          if (other >= count) return;
-          const uint64_t a = keys[i];
-          const uint64_t b = keys[other];
-          if (a <= b) return;
-          keys[i] = b;
-          keys[other] = a;
-        });
+          return uint2{i, i ^ (2 * distance == size ? size - 1 : distance)};
+        };
+        map(
+            round_up(count, 2 * distance) / 2,
+            [=](Index pair) {
+              const uint2 at = places(pair);
+              return at.y < count ? ulonglong2{keys[at.x], keys[at.y]} : ulonglong2();
+            },
+            [=](Index pair, ulonglong2 two) {
+              if (two.x <= two.y) return 0U;
+              keys[places(pair).x] = two.y;
+              keys[places(pair).y] = two.x;
+              return 0U;
+            });
       }
     }
   }
@@ -237,8 +243,12 @@ class BlockTeam {
     __syncthreads();
   }
 
+  HARTLEY_INLINE static uint32_t peek(const uint32_t& slot) {
+    return *static_cast<const volatile uint32_t*>(&slot);
+  }
+  HARTLEY_INLINE static void add_one(uint32_t& count) { atomicAdd(&count, 1); }
   HARTLEY_INLINE static uint32_t claim(uint32_t& slot, uint32_t owner) {
-    const uint32_t known = *static_cast<volatile uint32_t*>(&slot);
+    const uint32_t known = peek(slot);
     return known != 0 ? known : atomicCAS(&slot, 0, owner);
   }
   HARTLEY_INLINE static uint32_t set_bit(uint32_t& word, uint32_t bit) {

@@ -34,6 +34,7 @@ uint64_t ByteReader::varint() {
   for (int shift = 0; shift < 64; shift += 7) {
     const auto byte = fixed<uint8_t>();
     value |= uint64_t{byte & 0x7FU} << shift;
+    if (shift == 63 && byte > 1) break;
     if (byte < 0x80) return value;
   }
   ok_ = false;

@@ -16,7 +16,7 @@
 namespace hartley::gpu {
 
 // Any CUDA call can fail and most failures spoil the context, so the whole batch is abandoned at
-// once. The GPU lane turns this into a Status; it goes no further.
+// once. The engine turns this into a Status; it goes no further.
 class Fault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

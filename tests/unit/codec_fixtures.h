@@ -21,7 +21,7 @@ constexpr std::array kSpecs = {"fast",
                                "decimal+lag+delta+multiple+lpc+rans",
                                "dictionary+delta+rle+huffman",
                                "lag+lpc+arithmetic",
-                               "dictionary+multiple+rans"};
+                               "dictionary+lag+multiple+rans"};
 
 // Rewrites the checksums of a changed copy of `original`, as someone crafting a frame would.
 inline void reseal(Bytes& frame, ByteView original) {

@@ -5,6 +5,7 @@
 #include "codec_fixtures.h"
 #include "fixtures.h"
 #include "kernels/codec/frame_cpu.h"
+#include "kernels/codec/marks.h"
 #include "kernels/core/error.h"
 
 namespace hartley::testing {
@@ -113,6 +114,27 @@ TEST_P(CodecTest, DecimalsKeepFewAndManyOddValues) {
                         {RowOffset(), 9000, values_of<uint8_t>(bytes_of(doubles))});
       expect_round_trip(describe(SampleType::kF32, 1), chain_of(spec),
                         {RowOffset(), 9000, values_of<uint8_t>(bytes_of(floats))});
+    }
+  }
+}
+
+// A dictionary's planes are wider than these samples, and here both take a lag.
+TEST_P(CodecTest, NarrowImagesWithGapsBetweenTheirLevelsComeBack) {
+  for (const uint32_t rows : {4096U, 65'536U, kMostGroupValues}) {
+    std::vector<uint32_t> columns(300);
+    for (uint32_t& column : columns) column = random() % 75;
+    Bytes bytes;
+    std::vector<uint16_t> words;
+    for (uint32_t i = 0, line = 0; i < rows; ++i) {
+      if (i % columns.size() == 0) line = random() % 75;
+      const uint32_t level = columns[i % columns.size()] + line;
+      bytes.push_back(level * 17 / 10);
+      words.push_back(i % 16'000 * 4 + i % 3);
+    }
+    for (const char* spec : {"max", "dictionary+lag+rle", "dictionary+lag"}) {
+      expect_round_trip(describe(SampleType::kU8, 1), chain_of(spec), {RowOffset(), rows, bytes});
+      expect_round_trip(describe(SampleType::kU16, 1), chain_of(spec),
+                        {RowOffset(), rows, values_of<uint8_t>(bytes_of(words))});
     }
   }
 }
@@ -253,6 +275,15 @@ TEST(Codec, ASpecThatCannotRunSaysWhy) {
                                                     {"", "codec"}}) {
     EXPECT_TRUE(fails_with(parse_codec(spec).status(), Code::kUsage, words));
   }
+}
+
+TEST(Codec, AFrameWithTooManyMarksIsRefused) {
+  const Description description = describe(SampleType::kU8, 1);
+  RowBlock rows{RowOffset(), kMostFrameMarks + 1, Bytes(kMostFrameMarks + 1)};
+  for (RowOffset row; row < rows.end(); row = row + 1) rows.marks.breaks.push_back(row);
+  Scratch scratch;
+  const Bytes frame = encode_frame(frame_input(description, chain_of("fast"), rows), scratch);
+  EXPECT_TRUE(fails_with(parse_frame(frame).status(), Code::kLimit, "marks"));
 }
 
 TEST(Codec, ChecksumIsCrc32c) {

@@ -64,7 +64,10 @@ TEST_P(CompressorTest, BatchesComeBackAtAnyAlignmentAndMatchTheEngine) {
     std::vector<Decompression> stored;
     for (size_t i = 0; i < plain.size(); ++i) {
       ASSERT_TRUE(fetch(plain[i].frame.first(value_of(sizes[i]))) == frames[i]) << spec << i;
-      ASSERT_EQ(value_of(Compressor::shape_of(frames[i])).sample_bytes(), samples[i].size());
+      const FrameShape shape = value_of(Compressor::shape_of(
+          ByteView(frames[i]).first(std::min<size_t>(frames[i].size(), 1000))));
+      ASSERT_EQ(shape.sample_bytes(), samples[i].size());
+      ASSERT_EQ(shape.frame_bytes, frames[i].size());
       stored.push_back({place(frames[i], random() % 17),
                         place(Bytes(samples[i].size()), random() % 3 * width_of(plain[i].type))});
     }

@@ -33,6 +33,7 @@ struct FrameShape {
   SampleType type = SampleType::kU8;
   uint32_t channels = 1;
   uint64_t rows = 0;
+  size_t frame_bytes = 0;
 
   size_t sample_bytes() const { return rows * channels * width_of(type); }
 };
@@ -65,8 +66,9 @@ class Compressor {
   ~Compressor();
 
   static size_t most_frame_bytes(SampleType type, uint32_t channels, size_t sample_bytes);
-  // Of a frame in host memory.
-  static Result<FrameShape> shape_of(ByteView frame);
+  // Of the frame that these bytes in host memory start with. They need only hold its header, which
+  // is under 48 KiB for a frame made here, and may go on past its end.
+  static Result<FrameShape> shape_of(ByteView start);
 
   // `codec` is a preset (fast, default or max) or stages joined by "+".
   Outcomes compress(std::span<const Compression> batch, std::string_view codec);

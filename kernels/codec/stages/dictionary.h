@@ -48,21 +48,44 @@ HARTLEY_STAGE uint32_t build_dictionary(Team& team, const Space& space, const Wo
   uint64_t* const entries = space.entries;
   const uint32_t slots = 2U << leading_bit(2 * greatest(most, 2U) - 1);
   team.each(0, slots, [=](Index slot) { owners[slot] = 0; });
+  // The table's layout does not show in the result. So its hash can vary with where it lies, which
+  // keeps a sender from choosing values that collide.
+  const auto home = [=, factor = 0x9E3779B97F4A7C15 *
+                                 (reinterpret_cast<uintptr_t>(owners) | 1)](uint64_t word) {
+    const uint64_t product = word * factor;
+    return mixed(product) & (slots - 1);
+  };
+  uint32_t* const claimed = space.counts;
+  const auto slot_of = [=, &team](Word word, uint32_t claimant) {
+    HARTLEY_ROLLED
+    for (uint32_t slot = home(word);; slot = (slot + 1) & (slots - 1)) {
+      const uint32_t owner = team.claim(owners[slot], claimant);
+      if (owner == 0) team.add_one(*claimed);
+      if (owner == 0 || words[owner - 1] == word) return slot;
+    }
+  };
+  struct Guess {
+    Word word;
+    Word at_home;
+  };
   // A round adds no more than the table has room for.
-  uint32_t found = 0;
+  uint32_t found = team.once([=] { return *claimed = 0; });
   HARTLEY_ROLLED
   for (uint32_t first = 0, end = 0; first < count; first = end) {
     end = least(count, first + slots - slots / 8 - found);
-    found += sum(team, end - first, [=, &team](Index k) {
-      const Index i = first + k;
-      HARTLEY_ROLLED
-      for (uint32_t slot = mixed(words[i]) & (slots - 1);; slot = (slot + 1) & (slots - 1)) {
-        const uint32_t owner = team.claim(owners[slot], static_cast<uint32_t>(i) + 1);
-        if (owner != 0 && words[owner - 1] != words[i]) continue;
-        places[i] = static_cast<uint16_t>(slot);
-        return uint32_t{owner == 0};
-      }
-    });
+    team.map(
+        end - first,
+        [=, &team](Index k) {
+          const Word word = words[first + k];
+          const uint32_t owner = team.peek(owners[home(word)]);
+          return Guess{word, owner == 0 ? static_cast<Word>(~word) : words[owner - 1]};
+        },
+        [=](Index k, Guess guess) {
+          const auto i = static_cast<uint32_t>(first + k);
+          return places[i] = static_cast<uint16_t>(
+                     guess.at_home == guess.word ? home(guess.word) : slot_of(guess.word, i + 1));
+        });
+    found = team.once([=] { return *claimed; });
     if (found > most) return 0;
   }
 
@@ -76,13 +99,8 @@ HARTLEY_STAGE uint32_t build_dictionary(Team& team, const Space& space, const Wo
   team.each(0, found, [=](Index i) { entries[i] = key(used[i]); });
   team.sort(entries, found);
   team.each(0, found, [=, ranks = space.ranks, planes = Planes<Word>::in(space, 1)](Index i) {
-    const uint64_t own = key(used[i]);
-    uint32_t rank = 0;
-    HARTLEY_ROLLED
-    for (uint32_t step = kMostEntries / 2; step > 0; step /= 2) {
-      if (rank + step < found && entries[rank + step] <= own) rank += step;
-    }
-    ranks[used[i]] = static_cast<uint16_t>(rank);
+    ranks[slot_of(ordered(static_cast<Word>(entries[i] ^ flip), floats), 0)] =
+        static_cast<uint16_t>(i);
     planes.put(i, static_cast<Word>(entries[i] ^ flip));
   });
   team.map(
