@@ -101,8 +101,9 @@ Status check_labels(const Labels& labels) {
 
 Status check_description(const Description& description) {
   if (description.channels.empty() || description.channels.size() > kMaxChannels) {
-    return error(Code::kLimit, "there are {} channels; there must be from 1 to {}",
-                 description.channels.size(), kMaxChannels);
+    return error(description.channels.empty() ? Code::kUsage : Code::kLimit,
+                 "there are {} channels; there must be from 1 to {}", description.channels.size(),
+                 kMaxChannels);
   }
   for (const Channel& channel : description.channels) {
     HARTLEY_TRY(check_text("channel name", channel.name));

@@ -21,6 +21,12 @@ bool starts_with(ByteView bytes, ByteView marker) {
   return text_of(bytes).starts_with(text_of(marker));
 }
 
+// A trailer whose marker is damaged still shows by its length.
+bool is_trailer(ByteView rest) {
+  return starts_with(rest, kTrailerMarker) ||
+         (rest.size() == kTrailerBytes && !starts_with(rest, kFrameMarker));
+}
+
 }  // namespace
 
 Bytes hty_header(const Description& description, Ending ending) {
@@ -109,7 +115,7 @@ Result<std::optional<HtyReader::Frame>> HtyReader::next() {
   if (prefix.empty() && closed) {
     return error(Code::kDamaged, "{}: the file is cut short after row {}", place, end_);
   }
-  if (prefix.empty() || (closed && starts_with(prefix, kTrailerMarker))) {
+  if (prefix.empty() || (closed && is_trailer(prefix))) {
     if (closed) HARTLEY_TRY(read_trailer().at(input_->name()));
     return {std::nullopt};
   }
@@ -125,7 +131,10 @@ Result<HtyReader::Frame> HtyReader::read_frame(ByteView prefix) {
   HARTLEY_ASSIGN(const size_t length, frame_length(prefix));
   Bytes bytes(length);
   HARTLEY_ASSIGN(const size_t count, input_->read(bytes.data(), length, length));
-  if (count < length) return error(Code::kDamaged, "the file is cut short");
+  if (count < length) {
+    HARTLEY_TRY(verify_header(ByteView(bytes).first(count)));
+    return error(Code::kDamaged, "the file is cut short");
+  }
   HARTLEY_ASSIGN(FrameView view, parse_frame(bytes));
   HARTLEY_TRY(check_frame(view.header, description()));
   if (view.header.first < end_) return error(Code::kDamaged, "its rows are out of order");
@@ -136,7 +145,7 @@ Status HtyReader::read_trailer() {
   HARTLEY_ASSIGN(const ByteView trailer, input_->peek(kTrailerBytes + 1));
   if (trailer.size() > kTrailerBytes)
     return error(Code::kDamaged, "the file is damaged: bytes follow its end");
-  if (trailer.size() < kTrailerBytes ||
+  if (trailer.size() < kTrailerBytes || !starts_with(trailer, kTrailerMarker) ||
       load<uint32_t>(&trailer[kTrailerMarker.size()]) != frames_) {
     return error(Code::kDamaged, "the file is damaged: its trailer does not count its {} frames",
                  frames_);

@@ -17,8 +17,9 @@ struct Named {
 };
 
 // In the order of a chain.
-constexpr std::array<Named, 15> kStages = {{{Stage::kDecimal, "decimal", &Chain::decimal},
+constexpr std::array<Named, 16> kStages = {{{Stage::kDecimal, "decimal", &Chain::decimal},
                                             {Stage::kDictionary, "dictionary", &Chain::dictionary},
+                                            {Stage::kScale, "scale", nullptr, false},
                                             {Stage::kWideDelta, "wide_delta", nullptr, false},
                                             {Stage::kGrid, "grid", nullptr, false},
                                             {Stage::kLag, "lag", &Chain::lag},
@@ -50,15 +51,19 @@ Result<Chain> parse_stages(std::string_view spec) {
       return error(Code::kUsage, "the preset {} chooses its own stages; give it alone", part);
     }
     const Named* named = std::ranges::find(kStages, part, &Named::name);
-    if (named == kStages.end() || !named->in_specs) return unknown_part(part);
+    if (part.empty())
+      return error(Code::kUsage, "the codec has an empty stage; join stages with one +");
+    if (named == kStages.end()) return unknown_part(part);
+    if (!named->in_specs)
+      return error(Code::kUsage, "only the presets choose {}; give fast, default or max", part);
+    const bool stands_alone = named->stage == Stage::kZstd || named->stage == Stage::kRaw;
+    if (stands_alone && part != spec)
+      return error(Code::kUsage, "{} takes the samples as they are; give it alone", part);
     if (last != nullptr && (named <= last || last->flag == nullptr)) {
       return error(Code::kUsage,
                    "{} cannot follow {}; the order is decimal or dictionary, lag, delta, multiple, "
                    "lpc or rle, and one of rans, huffman and arithmetic",
                    part, last->name);
-    }
-    if (last != nullptr && (named->stage == Stage::kZstd || named->stage == Stage::kRaw)) {
-      return error(Code::kUsage, "{} takes the samples as they are; give it alone", part);
     }
     if (named->flag == nullptr) chain.coder = named->stage;
     if (named->flag != nullptr) chain.*named->flag = true;

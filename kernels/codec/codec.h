@@ -23,6 +23,7 @@ enum class Stage : uint8_t {
   kDictionary,
   kWideDelta,
   kGrid,
+  kScale,
   kDelta = 0x40,
   kLag,
   kMultiple,

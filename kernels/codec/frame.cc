@@ -14,11 +14,8 @@ enum Tag : uint8_t {
   kDirectory = 1,
   kTimeRange = 2,
   kTimestamps = 3,
-
 };
 
-// Short channels are joined in groups, to share their tables and to predict one another.
-constexpr uint32_t kShortRows = 4096;
 constexpr uint32_t kJoinedValues = 32768;
 constexpr size_t kChecksumBytes = HeaderBytes::kChecksumBytes;
 
@@ -31,10 +28,18 @@ uint32_t band_rows(const FrameHeader& header) {
   return ceil_div(header.rows, ceil_div(header.rows, kMostGroupValues));
 }
 
+// Short channels are joined in groups, to share their tables and to predict one another. A few are
+// likely to be unlike, as a table's columns are, and so are joined only when they are very short.
+bool joins_channels(const FrameHeader& header) {
+  constexpr uint32_t kFewChannels = 32;
+  return header.channels <= kFewChannels ? header.rows < 512
+                                         : header.rows * width_of(header.type) <= 16384;
+}
+
 // Not counting that of the timestamps.
 uint32_t groups_per_band(const FrameHeader& header) {
-  return header.rows < kShortRows ? ceil_div(header.channels, kJoinedValues / header.rows)
-                                  : header.channels;
+  return joins_channels(header) ? ceil_div(header.channels, kJoinedValues / header.rows)
+                                : header.channels;
 }
 
 // With no channels, it is the timestamps.
@@ -215,6 +220,14 @@ Result<size_t> frame_length(ByteView prefix) {
   return length;
 }
 
+Status verify_header(ByteView start) {
+  const size_t checked = load<uint32_t>(&start[HeaderBytes::kHeaderLengthAt]) - kChecksumBytes;
+  if (start.size() < checked + kChecksumBytes ||
+      crc32c(start.first(checked)) == load<uint32_t>(&start[checked]))
+    return {};
+  return error(Code::kDamaged, "the frame's header fails its checksum");
+}
+
 Result<FrameView> parse_frame(ByteView frame) {
   FrameView view;
   HARTLEY_TRY(parse_frame(frame, frame, view));
@@ -223,14 +236,12 @@ Result<FrameView> parse_frame(ByteView frame) {
 
 Status parse_frame(ByteView start, ByteView frame, FrameView& view) {
   HARTLEY_ASSIGN(const size_t length, frame_length(start));
+  HARTLEY_TRY(verify_header(start));
   if (frame.size() != length) {
     return error(Code::kDamaged, "the frame has {} bytes where its header says {}", frame.size(),
                  length);
   }
   const size_t checked = load<uint32_t>(&start[HeaderBytes::kHeaderLengthAt]) - kChecksumBytes;
-  if (crc32c(start.first(checked)) != load<uint32_t>(&start[checked])) {
-    return error(Code::kDamaged, "the frame's header fails its checksum");
-  }
   if (const uint8_t version = start[kFrameMarker.size()]; version != kFrameVersion) {
     return error(Code::kUnsupported, "frame version {} is unknown to this version; upgrade hartley",
                  version);

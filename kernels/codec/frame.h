@@ -89,6 +89,8 @@ struct FrameView {
 
 // The frame's length, from its first kFramePrefixBytes.
 Result<size_t> frame_length(ByteView prefix);
+// Checks the header against its checksum, if `start` holds all of it. frame_length() has passed.
+Status verify_header(ByteView start);
 Result<FrameView> parse_frame(ByteView frame);
 // For a frame that may lie where the host cannot read it. `start` is a copy of its header, or of
 // all of a frame that is shorter than its header says.

@@ -92,12 +92,15 @@ Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& s
                             scratch, &steps));
   if (steps.empty()) steps.push_back({Stage::kZstd});
   const auto end = static_cast<uint32_t>(group.bytes.size());
-  const std::string map =
-      steps[0].stage && steps.size() > 1 ? std::string(name_of(*steps[0].stage)) : "";
+  std::string maps;
   std::vector<ChainBytes> chains;
   uint32_t start = 0;
-  for (size_t i = map.empty() ? 0 : 1; i < steps.size(); ++i) {
-    if (chains.empty() || !steps[i].stage) chains.push_back({map});
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].stage > Stage::kRaw && steps[i].stage < Stage::kDelta) {
+      maps += fmt::format("{}{}", maps.empty() ? "" : "+", name_of(*steps[i].stage));
+      continue;
+    }
+    if (chains.empty() || !steps[i].stage) chains.push_back({maps});
     if (!steps[i].stage) continue;
     // The two sequences of runs have the same coder.
     if (steps[i].stage < Stage::kRans || i == 0 || steps[i - 1].stage != steps[i].stage) {

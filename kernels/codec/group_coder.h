@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernels/codec/plane.h"
-#include "kernels/codec/stages/decimal.h"
 #include "kernels/codec/stages/dictionary.h"
 #include "kernels/codec/stages/grid.h"
 #include "kernels/codec/stages/repeats.h"
+#include "kernels/codec/stages/unit_fit.h"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
@@ -30,19 +30,13 @@ class GroupEncoder {
     if (chain_.coder == Stage::kRaw || chain_.coder == Stage::kZstd) {
       best.size = best.room + 1;
     } else {
-      if constexpr (sizeof(Word) >= 4) {
-        if (is_float(type_) && (chain_.chooses() || chain_.decimal))
-          decimals_ = fit_decimals(team_, space_, words_, count_,
-                                   chain_.effort == Effort::kMax    ? 256
-                                   : chain_.effort == Effort::kFast ? 32
-                                                                    : 64);
-      }
-      // A dictionary of so few entries costs too little to be worth comparing.
+      fit_unit();
       const bool is_gappy = chain_.effort == Effort::kDefault && has_gaps();
       const bool is_listed = (chain_.dictionary || is_gappy) &&
                              by_dictionary(best, is_gappy ? count_ * 2 / 3 : count_);
       if (!is_listed) by_digits(best);
-      tries_digits_ = is_listed && entries_ > count_ / 8;
+      // A short dictionary of floats costs too little to be worth comparing.
+      tries_digits_ = is_listed && (entries_ > count_ / 8 || !is_float(type_));
     }
     EncodedGroup encoded{least(best.size, 1 + raw_bytes), chain_.coder == Stage::kZstd};
     if (chain_.effort >= Effort::kDefault && encoded.bytes > kLeastWorthMore)
@@ -56,6 +50,17 @@ class GroupEncoder {
 
  private:
   static constexpr uint32_t kPlanes = Planes<Word>::kCount;
+
+  HARTLEY_TEAM void fit_unit() {
+    if constexpr (sizeof(Word) >= 4) {
+      if (!is_float(type_) || !(chain_.chooses() || chain_.decimal)) return;
+      const uint32_t samples = chain_.effort == Effort::kMax    ? 256
+                               : chain_.effort == Effort::kFast ? 32
+                                                                : 64;
+      fit_ = UnitFitter<Team, Word>(team_, space_, words_, count_, samples)
+                 .fit(chain_.effort >= Effort::kDefault);
+    }
+  }
 
   HARTLEY_STAGE void look_further(EncodedGroup& encoded, uint8_t* to) {
     const bool max = chain_.effort == Effort::kMax;
@@ -73,25 +78,30 @@ class GroupEncoder {
     if (tries_digits_) consider([&](Writer& out) { return by_digits(out); });
     const uint32_t probed = max ? count_ : least(count_, 16384U);
     // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time, and less so
-    // where little is left to win.
+    // where little is left to win. Text wins by more than the probe sees.
+    const bool may_be_text = sizeof(Word) == 1 && encoded.bytes > count_ / 4;
     encoded.repeats =
         share_repeated(team_, space_, words_, probed,
                        ceil_div<uint64_t>(uint64_t{encoded.bytes} * probed, count_)) >=
-        (max && encoded.bytes > count_ / 2 ? 64U : 192U);
+        (may_be_text                         ? 32U
+         : max && encoded.bytes > count_ / 2 ? 64U
+                                             : 192U);
   }
 
   HARTLEY_TEAM bool has_gaps() {
     if constexpr (sizeof(Word) >= 4) {
-      if (decimals_.pays) {
+      if (fit_.pays) {
         return is_gappy(team_, space_, words_, count_,
-                        [decimal = Decimal<Word>(decimals_.exponent)](Word word) {
+                        [decimal = Decimal<Word>(fit_.unit)](Word word) {
                           return ordered(decimal.nearest(decimal.steps(word) + 1));
                         });
       }
     }
-    // Integers that have gaps mostly have even ones, which `multiple` closes.
-    return is_float(type_) && is_gappy(team_, space_, words_, count_,
-                                       [](Word word) { return static_cast<Word>(word + 1); });
+    // Gaps that are even are left to `multiple`.
+    const Word step = is_float(type_) ? 1 : even_gap(team_, words_, count_);
+    return sizeof(Word) > 1 && step > 0 &&
+           is_gappy(team_, space_, words_, count_,
+                    [step](Word word) { return static_cast<Word>(word + step); });
   }
 
   HARTLEY_TEAM void put(Planes<Word> planes, uint32_t count, uint32_t rows, Chain chain,
@@ -106,10 +116,10 @@ class GroupEncoder {
     }
   }
 
-  // By `decimal`, by `wide_delta`, or with no map.
+  // By `decimal`, `scale` or `wide_delta`, or with no map.
   HARTLEY_STAGE bool by_digits(Writer& out) {
     if constexpr (sizeof(Word) >= 4) {
-      if (is_float(type_) && (decimals_.pays || chain_.decimal)) return by_decimals(out);
+      if (is_float(type_) && (fit_.pays || chain_.decimal)) return by_decimals(out);
     }
     if constexpr (sizeof(Word) == 8) {
       Planes<Word> planes = split_plainly(team_, space_, words_, count_, is_float(type_));
@@ -127,12 +137,12 @@ class GroupEncoder {
   }
 
   HARTLEY_TEAM bool by_decimals(Writer& out) {
-    const Decimal<Word> decimal(decimals_.exponent);
+    const Decimal<Word> decimal(fit_.unit);
     const Planes<Word> steps = split_steps(team_, space_, words_, count_, decimal);
     const auto exceptions = Exceptions<Word>::in(space_, count_flags(team_, space_.flags, count_));
     const bool are_few = exceptions.count <= exceptions.most_in(count_);
-    out.stage(Stage::kDecimal, [&] {
-      out.varint(decimals_.exponent);
+    out.stage(decimal.divides ? Stage::kDecimal : Stage::kScale, [&] {
+      out.varint(decimal.divides ? fit_.unit.exponent : std::bit_cast<uint64_t>(fit_.unit.scale));
       out.varint(are_few ? 1 + exceptions.count : 0);
     });
     if (are_few) list_flags(team_, space_.flags, count_, exceptions.places);
@@ -165,10 +175,11 @@ class GroupEncoder {
             : build_dictionary(team_, space_, words_, count_, type_, least(most, kMostEntries));
     if (entries == 0) return false;
     out.stage(Stage::kDictionary, [&] { out.varint(entries); });
-    encode_plane(team_, space_, {space_.planes[0], count_, sizeof(uint16_t)}, rows_, chain_, out);
-    put(Planes<Word>::in(space_, 1), entries, entries,
-        chain_.chooses() ? chain_ : Chain{.coder = chain_.coder, .delta = true}, out);
-    return true;
+    encode_plane(team_, space_, {space_.places, count_, sizeof(uint16_t)}, rows_, chain_, out);
+    GroupEncoder listed(team_, space_, {.type = type_, .rows = entries}, space_.entries<Word>(),
+                        chain_.chooses() ? chain_ : Chain{.coder = chain_.coder, .delta = true});
+    listed.fit_ = fit_;
+    return listed.by_digits(out);
   }
 
   HARTLEY_STAGE bool on_grid(Writer& out) {
@@ -190,7 +201,7 @@ class GroupEncoder {
   const uint32_t rows_;
   const SampleType type_;
   const Chain chain_;
-  DecimalFit decimals_{};
+  UnitFit fit_;
   uint32_t entries_ = 0;
   bool tries_digits_ = false;
 };
@@ -213,17 +224,20 @@ HARTLEY_TEAM Planes<Word> decode_planes(Team& team, const Space& space, Reader& 
 template <typename Team, typename Word>
 HARTLEY_TEAM void decode_decimals(Team& team, const Space& space, Reader& in, uint32_t count,
                                   Word* words) {
-  uint32_t exponent = 0;
+  const Stage id = in.next_stage();
+  Unit unit;
   uint32_t listed = 0;  // One more than the exceptions, or 0 if every value has a distance.
-  in.stage(team, Stage::kDecimal, [&] {
-    exponent = in.number(kMostExponent);
+  in.stage(team, id, [&] {
+    unit = id == Stage::kDecimal ? Unit{in.number(kMostExponent)}
+                                 : Unit{.scale = std::bit_cast<double>(in.varint())};
+    in.require(id == Stage::kDecimal || Unit::is_scale(unit.scale));
     listed = in.number(1 + Exceptions<Word>::most_in(count));
   });
   const Planes<Word> steps = decode_planes(team, space, in, Planes<Word>::in(space, 0), count);
   const Planes<Word> distances =
       listed > 0 ? Planes<Word>()
                  : decode_planes(team, space, in, Planes<Word>::in(space, steps.kCount), count);
-  if (in.ok) join_decimals(team, steps, distances, count, Decimal<Word>(exponent), words);
+  if (in.ok) join_decimals(team, steps, distances, count, Decimal<Word>(unit), words);
   if (!in.ok || listed < 2) return;
   auto exceptions = Exceptions<Word>::in(space, listed - 1);
   decode_plane(team, space, in, {exceptions.places, exceptions.count});
@@ -231,45 +245,53 @@ HARTLEY_TEAM void decode_decimals(Team& team, const Space& space, Reader& in, ui
   in.require(in.ok && add_exceptions(team, exceptions, count, words));
 }
 
-// Of any group but one that zstd made.
+// By any map but `dictionary`.
 template <typename Team, typename Word>
-HARTLEY_TEAM DecodedGroup decode_group(Team& team, const Space& space, const GroupShape& shape,
-                                       Reader in, Word* words) {
+HARTLEY_TEAM void decode_digits(Team& team, const Space& space, Reader& in, bool floats,
+                                uint32_t count, Word* words) {
   constexpr uint32_t kPlanes = Planes<Word>::kCount;
-  const uint32_t count = shape.values();
-  const bool floats = is_float(shape.type);
-  const auto planes_from = [&](uint32_t index, uint32_t values) {
-    return decode_planes(team, space, in, Planes<Word>::in(space, index), values);
+  const auto first_planes = [&] {
+    return decode_planes(team, space, in, Planes<Word>::in(space, 0), count);
   };
-  uint64_t parameter = 0;
-  const auto has_map = [&](Stage id, uint64_t most) {
-    return in.stage(team, id, [&] { parameter = in.varint(most); });
-  };
-  if (in.next_stage() == Stage::kRaw) {
-    team.note(Stage::kRaw, 0);
-    const uint8_t* bytes = in.raw(shape.most_bytes());
-    team.copy(in.ok ? 1 : 0, [&](Index) { return Copy{bytes + 1, words, shape.raw_bytes()}; });
-  } else if (has_map(Stage::kDictionary, least(count, kMostEntries))) {
-    const auto most = static_cast<uint32_t>(parameter);
-    auto* const places = reinterpret_cast<uint16_t*>(space.planes[0]);
-    if (in.require(most > 0)) decode_plane(team, space, in, {places, count, sizeof(uint16_t)});
-    const Planes<Word> entries = planes_from(1, most);
-    in.require(in.ok && look_up(team, places, count, entries, most, floats, words));
-  } else if (floats && in.next_stage() == Stage::kDecimal) {
+  if (floats && (in.next_stage() == Stage::kDecimal || in.next_stage() == Stage::kScale)) {
     if constexpr (sizeof(Word) >= 4) decode_decimals(team, space, in, count, words);
   } else if (Grid grid; sizeof(Word) >= 4 && !floats &&
                         in.stage(team, Stage::kGrid, [&] { grid = {in.varint(), in.number()}; })) {
-    const Planes<Word> points = planes_from(0, count);
+    const Planes<Word> points = first_planes();
     if (in.ok && decode_plane(team, space, in, {space.planes[kPlanes], count}))
       join_on_grid(team, points, space.planes[kPlanes], count, grid, words);
   } else if constexpr (sizeof(Word) == 8) {
-    const bool has_deltas = !floats && has_map(Stage::kWideDelta, ~uint64_t{0});
-    const Planes<Word> planes = planes_from(0, count);
-    if (in.ok && has_deltas) join_deltas(team, planes, count, parameter, words);
+    uint64_t before = 0;
+    const bool has_deltas =
+        !floats && in.stage(team, Stage::kWideDelta, [&] { before = in.varint(); });
+    const Planes<Word> planes = first_planes();
+    if (in.ok && has_deltas) join_deltas(team, planes, count, before, words);
     if (in.ok && !has_deltas) join_plainly(team, planes, count, floats, words);
   } else if (in.ok) {
     decode_plane(team, space, in, {words, count, sizeof(Word), floats});
   }
+}
+
+// Of any group but one that zstd made.
+template <typename Team, typename Word>
+HARTLEY_TEAM DecodedGroup decode_group(Team& team, const Space& space, const GroupShape& shape,
+                                       Reader in, Word* words) {
+  const uint32_t count = shape.values();
+  if (in.next_stage() == Stage::kRaw) {
+    team.note(Stage::kRaw, 0);
+    const uint8_t* bytes = in.raw(shape.most_bytes());
+    team.copy(in.ok ? 1 : 0, [&](Index) { return Copy{bytes + 1, words, shape.raw_bytes()}; });
+    return {in.ok && !in.more()};
+  }
+  uint32_t entries = 0;
+  const bool is_listed =
+      in.stage(team, Stage::kDictionary, [&] { entries = in.number(least(count, kMostEntries)); });
+  if (is_listed && in.require(entries > 0))
+    decode_plane(team, space, in, {space.places, count, sizeof(uint16_t)});
+  decode_digits(team, space, in, is_float(shape.type), is_listed ? entries : count,
+                is_listed ? space.entries<Word>() : words);
+  if (is_listed)
+    in.require(in.ok && look_up(team, space.places, count, space.entries<Word>(), entries, words));
   return {in.ok && !in.more(), in.refused};
 }
 

@@ -37,29 +37,37 @@ HARTLEY_STAGE void sample_residuals(Team& team, Source plane, Sample sample, uin
   });
 }
 
-// A level or a steady slope shows in the median of a few residuals.
+// A steady slope shows in the median of a few residuals. A level is the one of them that the others
+// are fewest bits from, which also suits values that lie in clusters.
 template <typename Team>
 HARTLEY_STAGE uint32_t find_bias(Team& team, const uint32_t* residuals, uint32_t count,
                                  uint32_t few, bool is_slope) {
+  constexpr uint32_t kPlaces = 32;
   const auto one = [=, pitch = count / few](Index i) {
     return static_cast<int32_t>(residuals[count - 1 - i * pitch]);
   };
-  return any_bits(team, few, [=](Index i) {
+  const auto score = [=](Index i) {
     const int32_t own = one(i);
     uint32_t below = 0;
     uint32_t above = 0;
     uint32_t alike = 0;
+    uint32_t bits = 0;
     HARTLEY_ROLLED
     for (Index k = 0; k < few; ++k) {
       const int32_t other = one(k);
       below += other < own ? 1 : 0;
       above += other > own ? 1 : 0;
       alike += (own < 0 ? other < 0 : other > 0) ? 1 : 0;
+      bits += leading_bit(zigzag(static_cast<uint32_t>(other) - own) | 31);
     }
+    const bool is_median = below <= few / 2 && few - above > few / 2;
     // A slope that not nearly all share is noise.
-    const bool holds = below <= few / 2 && few - above > few / 2 && !(is_slope && alike + 1 < few);
-    return holds ? static_cast<uint32_t>(own) : 0;
-  });
+    if (is_slope && !(is_median && alike + 1 >= few)) return ~0U;
+    return (bits + (is_median ? 0 : few)) * kPlaces + static_cast<uint32_t>(i);
+  };
+  const uint32_t best =
+      team.reduce(few, ~0U, score, [](uint32_t a, uint32_t b) { return least(a, b); });
+  return best == ~0U ? 0 : one(best % kPlaces);
 }
 
 // Divides the residuals by the greatest factor that they share, and returns it.
@@ -118,7 +126,9 @@ class Planner {
     // What the steps lack, the others lack too.
     seeks_multiple_ = best_.how.multiple > 1 || best_.is_sparse;
     consider(0, 0, max);
-    if (!thorough || best_.order == 0) consider(0, 2, false);
+    // `lpc` can do what a second delta does, as far as its 24 bits go.
+    if (!thorough || best_.order == 0 || delta_cost_ > sample_.counted() * kBit * 20)
+      consider(0, 2, false);
     if (rows_ < plane_.count && rows_ > 1) consider_lag(rows_);
     const bool searches = max || (thorough && best_.cost > sample_.counted() * kBit / 4);
     HARTLEY_ROLLED
@@ -140,14 +150,11 @@ class Planner {
   // 0 if there is none to try.
   HARTLEY_TEAM uint32_t search(uint32_t first, uint32_t end) {
     first = greatest(first, plane_.count / kMostLagSteps);
-    // The start of a long plane shows its lags well enough.
-    Source part = plane_;
-    if (chain_.effort == Effort::kDefault) part.count = least(part.count, 5 * kLongestLag / 2);
-    end = least(end, part.count / 2);
+    end = least(end, plane_.count / 2);
     if (first >= end || plane_.count < kLeastSearchedValues) return 0;
-    if (!has_rises_) flag_rises(team_, part, space_.flags);
+    if (!has_rises_) flag_rises(team_, plane_, space_.flags);
     has_rises_ = true;
-    return find_lag(team_, {space_.flags, part.count, first, end},
+    return find_lag(team_, {space_.flags, plane_.count, first, end},
                     chain_.effort == Effort::kMax ? 4 : 1);
   }
 

@@ -34,6 +34,8 @@ struct Placer {
 struct Space {
   uint8_t* values;  // The group's, if they are not aligned where they lie.
   uint32_t* planes[4];
+  uint16_t* places;  // In a dictionary.
+  uint8_t* listed;   // Its entries.
   uint32_t* striped;
   uint32_t* runs;         // Two planes.
   uint32_t* stripe_ends;  // One for each stripe, and one more.
@@ -54,12 +56,17 @@ struct Space {
   uint32_t* room;    // What the rANS encoder spills, and scratch until then.
   uint32_t* scales;  // Each stripe's, every few steps.
   uint32_t* owners;  // A dictionary's hash table.
-  uint64_t* entries;
+  uint64_t* keys;    // For sorting.
   uint16_t* ranks;
   uint32_t* sample;  // With `fitted`, which follows it, 2,048 items or more for `default`.
   uint32_t* fitted;  // The sample as `lpc` fits to it, with kMostOrder items before it.
   double* matrix;
   float* fit;  // The coefficients that were fitted last.
+
+  template <typename Word>
+  HARTLEY_HD Word* entries() const {
+    return reinterpret_cast<Word*>(listed);
+  }
 
   // These return where the space ends.
   HARTLEY_HD Placer place_for_decoding(Placer at, const GroupShape& shape) {
@@ -86,13 +93,13 @@ struct Space {
     tables.near = round_up(tables.near, 16);
     place_tables(tables, symbols);
     at.put_far(output, thorough ? shape.raw_bytes() : 0);
-    // A dictionary's places and entries are wider than narrow samples.
-    at.put_far(lagged, shape.width() >= 4 ? count : greatest(ceil_div(count, 2), most_entries));
+    // A dictionary's places are wider than bytes.
+    at.put_far(lagged, shape.width() >= 4 ? count : ceil_div(count, 2));
     at.put_far(flags, greatest(count, 4 * most_entries) / kLanes + 2);
     at.put_far(room, slots_used * 3 / 2 + size_t{Stripes::most_tiles(count)} * kLanes);
     at.put_far(scales, chain.effort == Effort::kMax ? slots_used / 4 : 0);
     at.put_far(owners, most_entries > 0 ? greatest(4 * most_entries, 4096U) : 0);
-    at.put_far(entries, greatest(most_entries, kTokens));
+    at.put_far(keys, greatest(most_entries, kTokens));
     at.put_far(ranks, 4 * most_entries);
     at.put_near(matrix, size_t{2} * (most.history + 1) * (most.history + 1));
     at.put_near(fit, kMostOrder);
@@ -107,9 +114,10 @@ struct Space {
   HARTLEY_HD void place_common(Placer& at, const GroupShape& shape) {
     const uint32_t count = shape.values();
     at.put_far(values, shape.raw_bytes());
-    // Narrow samples need planes only for a dictionary.
-    at.put_far(planes[0], shape.width() >= 4 ? count : ceil_div(count, 2));
-    at.put_far(planes[1], shape.width() >= 4 ? count : least(count, kMostEntries));
+    at.put_far(places, count);
+    at.put_far(listed, size_t{least(count, kMostEntries)} * shape.width());
+    at.put_far(planes[0], shape.width() >= 4 ? count : 0);
+    at.put_far(planes[1], shape.width() >= 4 ? count : 0);
     at.put_far(planes[2], shape.width() == 8 ? count : 0);
     at.put_far(planes[3], shape.width() == 8 ? count : 0);
     at.put_far(striped, Stripes::most_slots(count));

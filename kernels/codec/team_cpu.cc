@@ -210,7 +210,7 @@ DecodedGroup decode_with(const Space& space, const GroupShape& shape, Reader in,
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#if HWY_IS_ASAN
+#if HWY_IS_ASAN || defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
 #endif
 
@@ -238,7 +238,7 @@ class PlacedSpace {
  private:
   static void poison([[maybe_unused]] uintptr_t start, [[maybe_unused]] size_t bytes,
                      [[maybe_unused]] bool is_on) {
-#if HWY_IS_ASAN
+#if HWY_IS_ASAN || defined(__SANITIZE_ADDRESS__)
     (is_on ? __asan_poison_memory_region : __asan_unpoison_memory_region)(
         reinterpret_cast<void*>(start), bytes);
 #endif

@@ -8,7 +8,7 @@ import numpy as np
 TYPES = [None, "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
 STAGES = {
     0x00: "raw", 0x01: "decimal", 0x02: "dictionary", 0x03: "wide_delta", 0x04: "grid",
-    0x40: "delta", 0x41: "lag", 0x42: "multiple", 0x43: "lpc", 0xA0: "rle",
+    0x05: "scale", 0x40: "delta", 0x41: "lag", 0x42: "multiple", 0x43: "lpc", 0xA0: "rle",
     0xC0: "rans", 0xC1: "huffman", 0xC2: "arithmetic", 0xC3: "constant", 0xC4: "zstd",
 }  # fmt: skip
 
@@ -250,8 +250,8 @@ def plane(data, count):
     return [signed(value) for value in values]
 
 
-def group(data, kind, count):
-    """Its values' bytes."""
+def samples(data, kind, count):
+    """Their bits, as integers."""
     width = np.dtype(kind).itemsize
     bits = 8 * width
 
@@ -264,6 +264,36 @@ def group(data, kind, count):
         word = signed(word, bits)
         return word ^ (2 ** (bits - 1) - 1) if kind[0] == "f" and word < 0 else word
 
+    if given := data.stage("dictionary"):
+        places = plane(data, count)
+        entries = samples(data, kind, given.varint())
+        return [entries[place % 2**16] for place in places]
+    if given := (decimal := data.stage("decimal")) or data.stage("scale"):
+        steps = np.array([signed(word, 52) for word in words(count)], "f8")
+        unit = given.varint()
+        floats = steps / float(10**unit) if decimal else steps * np.uint64(unit).view("f8")
+        nearest = floats.astype(kind).view(f"i{width}").tolist()
+        listed = given.varint()
+        distances = [0] * count if listed else words(count)
+        if listed > 1:
+            for place, distance in zip(plane(data, listed - 1), words(listed - 1), strict=True):
+                distances[place] = distance
+        values = [ordered(f) + d for f, d in zip(nearest, distances, strict=True)]
+    elif given := data.stage("wide_delta"):
+        values = list(itertools.accumulate(words(count), initial=given.varint()))[1:]
+    elif given := data.stage("grid"):
+        origin, step = given.varint(), given.varint()
+        points = zip(words(count), plane(data, count), strict=True)
+        values = [origin + point * step + distance for point, distance in points]
+    else:
+        low = 2**32 - 1 if width == 8 else 0
+        return [ordered(word) & ~low | word & low for word in words(count)]
+    return [ordered(value) for value in values]
+
+
+def group(data, kind, count):
+    """Its values' bytes."""
+    width = np.dtype(kind).itemsize
     if (first := STAGES[data.data[0]]) in ("raw", "zstd"):
         data.seen.add(first)
         if first == "raw":
@@ -272,28 +302,9 @@ def group(data, kind, count):
         zstd = ctypes.CDLL("libzstd.so.1")
         zstd.ZSTD_decompress(out, size(len(out)), data.data[1:], size(len(data.data) - 1))
         return out.raw
-    if given := data.stage("decimal"):
-        steps = np.array([signed(word, 52) for word in words(count)], "f8")
-        nearest = (steps / float(10 ** given.varint())).astype(kind).view(f"i{width}").tolist()
-        listed = given.varint()
-        distances = [0] * count if listed else words(count)
-        if listed > 1:
-            for place, distance in zip(plane(data, listed - 1), words(listed - 1), strict=True):
-                distances[place] = distance
-        values = [ordered(f) + d for f, d in zip(nearest, distances, strict=True)]
-    elif given := data.stage("dictionary"):
-        places, entries = plane(data, count), words(given.varint())
-        values = [entries[place % 2**16] for place in places]
-    elif given := data.stage("wide_delta"):
-        values = list(itertools.accumulate(words(count), initial=given.varint()))[1:]
-    elif given := data.stage("grid"):
-        origin, step = given.varint(), given.varint()
-        points = zip(words(count), plane(data, count), strict=True)
-        values = [origin + point * step + distance for point, distance in points]
-    else:
-        values = words(count)
+    values = samples(data, kind, count)
     assert not data.more()
-    return np.array([ordered(value) for value in values], f"<i{width}").tobytes()
+    return np.array(values, f"<i{width}").tobytes()
 
 
 def decode(file, seen):

@@ -162,6 +162,10 @@ def test_a_flipped_byte_names_its_frame(api, four_frames):
         assert code == Code.DATA_LOSS and f"frame 1 at byte {starts[1]} is damaged" in message
         assert samples_of(replies) == samples.tobytes()[:MIB]
 
+    longer = file[: starts[3] + 7] + b"\x7f" + file[starts[3] + 8 :]
+    assert "header fails its checksum" in until_failure(decompress(api, longer))[2]
+    assert "its trailer" in until_failure(decompress(api, file[:-7] + b"x" + file[-6:]))[2]
+
     _, before, skipped, *after = decompress(api, damaged, skip_gaps=True)
     assert (skipped.gap.first_offset, skipped.gap.end_offset) == (MIB // 4, MIB // 2)
     assert "frame 1" in skipped.gap.cause.message

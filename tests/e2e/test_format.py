@@ -15,6 +15,10 @@ def cases():
     yield "fast", np.where(noise < 50, np.nan, noise / 10)
     yield "fast", np.where(index < 1200, np.nan, noise / 10)
     yield "default", np.sqrt(noise % 90) - 3
+    yield "default", np.round(np.sqrt(noise % 90), 3)
+    yield "default", (noise * 1000 + index - 500_000) * 1.589e-9
+    yield "default", ((noise * 100 + index - 50_000) / 2**23).astype("f4")
+    yield "fast", random.normal(size=len(index)).astype("f4").astype("f8")
     yield "fast", (3_000_000_000 * index + noise).astype("i8")
     yield "default", (800 * (index + index // 7) + noise * (noise < 100)).astype("u4")
     yield "default", (random.normal(size=len(index)) * loudness).astype("i4")

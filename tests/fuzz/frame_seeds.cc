@@ -24,6 +24,8 @@ constexpr Wave kWaves[] = {
     [](uint32_t, auto) { return 7.0; },
     [](uint32_t i, auto noise) { return noise(i) / 100.0; },
     [](uint32_t i, auto noise) { return std::sqrt(noise(i) % 90); },
+    [](uint32_t i, auto noise) { return (noise(i) * 1000 + i) * 1.589e-9; },
+    [](uint32_t i, auto noise) { return std::round(std::sqrt(noise(i) % 90) * 1000) / 1000; },
     [](uint32_t i, auto noise) { return 3e9 * i + noise(i); },
     [](uint32_t i, auto noise) {
       return 800 * std::floor(i * 8 / 7.0) + (noise(i) < 100 ? noise(i) : 0);

@@ -76,6 +76,17 @@ TEST_P(CodecTest, TheDefaultFindsTheStageThatFits) {
   using Real = std::function<double(uint32_t)>;
   using Whole = std::function<int32_t(uint32_t)>;
   expect_stage(SampleType::kF64, "decimal", 10.5, Real([&](uint32_t i) { return noise[i] / 100; }));
+  const auto count_at = [&](uint32_t i) { return 1000 * noise[i] + noise[kRows - 1 - i] - 5e5; };
+  expect_stage(SampleType::kF64, "scale", 20.5,
+               Real([&](uint32_t i) { return count_at(i) * 1.589e-9; }));
+  expect_stage(SampleType::kF64, "scale", 0.1, Real([](uint32_t i) { return i * 0.001; }));
+  expect_stage(SampleType::kF32, "scale", 20.5, std::function<float(uint32_t)>([&](uint32_t i) {
+                 return float(count_at(i) * 0x1p-23);
+               }));
+  expect_stage(SampleType::kF64, "multiple", 31,
+               Real([&](uint32_t i) { return float(std::tan(count_at(i))); }));
+  expect_stage(SampleType::kI32, "dictionary", 11,
+               Whole([&](uint32_t i) { return int32_t(noise[i] * 57.13); }));
   expect_stage(SampleType::kF64, "dictionary", 13.5,
                Real([&](uint32_t i) { return std::sqrt(noise[i]); }));
   expect_stage(
@@ -115,6 +126,24 @@ TEST_P(CodecTest, DecimalsKeepFewAndManyOddValues) {
       expect_round_trip(describe(SampleType::kF32, 1), chain_of(spec),
                         {RowOffset(), 9000, values_of<uint8_t>(bytes_of(floats))});
     }
+  }
+}
+
+TEST_P(CodecTest, CountsTimesAnyGainComeBack) {
+  for (int round = 0; round < 60; ++round) {
+    const double gain = std::ldexp(
+        round % 3 == 0 ? 1 : static_cast<double>(random() % 99'999),
+        static_cast<int>(random() % (round < 40 ? 280 : 2000)) - (round < 40 ? 160 : 1060));
+    const uint64_t range = uint64_t{2} << random() % 30;
+    std::vector<double> doubles(2000);
+    for (double& value : doubles)
+      value = random() % 200 == 0 ? -9999 : (static_cast<double>(random() % range) - 7) * gain;
+    const std::vector<float> floats(doubles.begin(), doubles.end());
+    const Chain chain = chain_of(round % 2 == 0 ? "default" : "max");
+    expect_round_trip(describe(SampleType::kF64, 1), chain,
+                      {RowOffset(), 2000, values_of<uint8_t>(bytes_of(doubles))});
+    expect_round_trip(describe(SampleType::kF32, 1), chain,
+                      {RowOffset(), 2000, values_of<uint8_t>(bytes_of(floats))});
   }
 }
 
@@ -184,6 +213,22 @@ TEST_P(CodecTest, SmoothSignalsShrinkAndNoiseIsStoredRaw) {
   }
 }
 
+TEST_P(CodecTest, ManyChannelsAddLittleToNoiseOrToAConstant) {
+  for (const auto& [type, channels] : {std::pair{SampleType::kU8, 32U},
+                                       {SampleType::kU8, 256},
+                                       {SampleType::kI16, 4096},
+                                       {SampleType::kF32, 64}}) {
+    const Description description = describe(type, channels);
+    const auto size_of = [&](Signal signal) {
+      return encode_on(engine(), description, Codec().chain,
+                       make_rows(description, signal, rows_per_frame(description), random))
+          .size();
+    };
+    EXPECT_LT(size_of(Signal::kNoise), kFrameBytes + kFrameBytes / 1000) << channels;
+    EXPECT_LT(size_of(Signal::kConstant), kFrameBytes / 1000) << channels;
+  }
+}
+
 TEST_P(CodecTest, ArithmeticIsSmallerThanHuffmanOnSkewedBytes) {
   RowBlock rows{RowOffset(), 100'000};
   while (rows.samples.size() < rows.rows)
@@ -210,10 +255,16 @@ TEST_P(CodecTest, AnyFlippedOrMissingByteIsRefused) {
 TEST_P(CodecTest, CraftedFramesGetTheSameAnswerOnBothDevices) {
   int refused = 0;
   for (int round = 0; round < 60; ++round) {
-    const Description description = describe(kAllTypes[random() % 10], 2);
-    const Bytes frame = encode_on(
-        engine(), description, chain_of(kSpecs.at(round % kSpecs.size())),
-        make_rows(description, round % 2 == 0 ? Signal::kWalk : Signal::kFewValues, 1500, random));
+    const bool is_scaled = round % 15 == 0;
+    const Description description =
+        describe(is_scaled ? SampleType::kF64 : kAllTypes[random() % 10], 2);
+    RowBlock rows =
+        make_rows(description, round % 2 == 0 ? Signal::kWalk : Signal::kFewValues, 1500, random);
+    for (size_t at = 0; is_scaled && at < rows.samples.size(); at += sizeof(double))
+      store(std::pow(random() % (round % 2 == 0 ? 50 : 5000), 2) * 1.589e-9, &rows.samples[at]);
+    const Bytes frame =
+        encode_on(engine(), description,
+                  chain_of(is_scaled ? "default" : kSpecs.at(round % kSpecs.size())), rows);
     for (int i = 0; i < 40; ++i) {
       Bytes crafted = frame;
       crafted[13 + random() % std::min<size_t>(i % 4 == 0 ? SIZE_MAX : 70, frame.size() - 13)] =
@@ -271,6 +322,9 @@ TEST(Codec, ASpecThatCannotRunSaysWhy) {
                                                     {"huffmann", "huffman"},
                                                     {"delta+max", "give it alone"},
                                                     {"delta+zstd", "give it alone"},
+                                                    {"zstd+delta", "give it alone"},
+                                                    {"delta+", "empty stage"},
+                                                    {"grid", "only the presets"},
                                                     {"lpc+rle", "not both"},
                                                     {"", "codec"}}) {
     EXPECT_TRUE(fails_with(parse_codec(spec).status(), Code::kUsage, words));

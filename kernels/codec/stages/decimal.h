@@ -1,5 +1,5 @@
-// `decimal` takes a float as a whole number of steps of 10^-exponent, and the distance in floats
-// from the nearest one to that. The distance is 0 for a number that was once typed.
+// `decimal` and `scale` take a float as a whole number of steps, and the distance in floats from
+// the nearest one to that. The distance is 0 for a number that was once typed, or once a count.
 #pragma once
 
 #include "kernels/codec/stages/flags.h"
@@ -8,6 +8,20 @@
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
 constexpr uint32_t kMostExponent = 18;
+
+// A step is `scale`, or 10^-exponent if that is 0.
+struct Unit {
+  // Within these no product of a scale and steps leaves the normal doubles.
+  static constexpr double kLeastScale = 0x1p-500;
+  static constexpr double kMostScale = 0x1p500;
+
+  uint32_t exponent = 0;
+  double scale = 0;
+
+  HARTLEY_INLINE static bool is_scale(double scale) {
+    return scale > kLeastScale && scale < kMostScale;
+  }
+};
 
 template <typename Word>
 struct Decimal {
@@ -18,34 +32,37 @@ struct Decimal {
   static constexpr uint64_t kRounderBits = 0x4338000000000000;
   static constexpr double kMostSteps = sizeof(Word) == 8 ? 0x1p50 : 0x1p30;
 
-  double power = 1;
-  double inverse;
+  double power = 1;  // Steps in 1.
+  double step;
+  bool divides;
 
-  HARTLEY_INLINE explicit Decimal(uint32_t exponent) {
+  HARTLEY_INLINE explicit Decimal(Unit unit) : divides(unit.scale == 0) {
     HARTLEY_ROLLED
-    for (; exponent > 0; --exponent) power *= 10;
-    inverse = 1 / power;
+    for (; unit.exponent > 0; --unit.exponent) power *= 10;
+    const double inverse = 1 / (divides ? power : unit.scale);
+    step = divides ? inverse : unit.scale;
+    if (!divides) power = inverse;
   }
   HARTLEY_INLINE Word steps(Word word) const {
     const double scaled = std::bit_cast<Float>(word) * power;
     const double kept = __builtin_fabs(scaled) < kMostSteps ? scaled : 0;
     return static_cast<Word>(std::bit_cast<uint64_t>(kept + kRounder) - kRounderBits);
   }
-  // Only the low 52 bits of the steps count, so that any steps give a finite float.
+  // Only the low 52 bits of the steps count, so that any steps give a finite double.
   HARTLEY_INLINE Word nearest(Word steps) const {
     constexpr uint64_t kHalf = uint64_t{1} << 51;
     const uint64_t bits = kRounderBits - kHalf + (static_cast<Signed>(steps) + kHalf) % (2 * kHalf);
     return ordered(
-        std::bit_cast<Word>(static_cast<Float>(divide(std::bit_cast<double>(bits) - kRounder))));
+        std::bit_cast<Word>(static_cast<Float>(value_of(std::bit_cast<double>(bits) - kRounder))));
   }
-  HARTLEY_INLINE double divide(double whole) const {
+  HARTLEY_INLINE double value_of(double whole) const {
 #ifdef __CUDACC__
     // The same, without branches. The remainder is exact, and a whole number over 5^18 or less lies
     // 2^-43 of a last place or more from a tie, where the correction errs by under 2^-50.
-    const double guess = whole * inverse;
-    return fma(fma(-guess, power, whole), inverse, guess);
+    const double guess = whole * step;
+    return fma(fma(-guess, power, whole), divides ? step : 0, guess);
 #else
-    return whole / power;
+    return whole * (divides ? 1 : step) / (divides ? power : 1);
 #endif
   }
 };
@@ -131,46 +148,6 @@ HARTLEY_STAGE bool add_exceptions(Team& team, Exceptions<Word> own, uint32_t cou
         return 0U;
       });
   return true;
-}
-
-struct DecimalFit {
-  uint32_t exponent;
-  bool pays;
-};
-
-// Counting in steps saves the bits between a float's last and the step, less those of the distance.
-template <typename Team, typename Word>
-HARTLEY_STAGE DecimalFit fit_decimals(Team& team, const Space& space, const Word* words,
-                                      uint32_t count, uint32_t samples) {
-  using Float = typename Decimal<Word>::Float;
-  constexpr int32_t kFraction = sizeof(Word) == 8 ? 52 : 23;
-  constexpr int32_t kUnit = 16;
-  constexpr int32_t kPerUnit = kBit / kUnit;
-  samples = least(samples, count);
-  auto* const chosen = reinterpret_cast<Word*>(space.sample);
-  team.each(0, samples, [=, pitch = count / samples](Index i) { chosen[i] = words[i * pitch]; });
-  DecimalFit best{};
-  int32_t most = INT32_MIN;
-  HARTLEY_ROLLED
-  for (uint32_t exponent = 0; exponent <= kMostExponent; ++exponent) {
-    const int32_t gain = sum(team, samples, [=, decimal = Decimal<Word>(exponent)](Index i) {
-      const Word word = chosen[i];
-      const double scaled = __builtin_fabs(std::bit_cast<Float>(word) * decimal.power);
-      const Word distance = zigzag<Word>(ordered(word) - decimal.nearest(decimal.steps(word)));
-      const int32_t spent =
-          distance == 0 ? 0 : rough_log2(static_cast<float>(distance)) / kPerUnit + 3 * kUnit;
-      const int32_t saved =
-          kFraction * kUnit - rough_log2(static_cast<float>(greatest(scaled, 1.0))) / kPerUnit;
-      // Zero is exact at any exponent, and NaN at none.
-      return !(scaled > 0) ? 0 : scaled < decimal.kMostSteps ? saved - spent : -8 * kUnit;
-    });
-    if (gain > most) best = {exponent, gain > static_cast<int32_t>(samples) * kUnit / 2};
-    most = greatest(most, gain);
-    // Past the exponent at which nearly all are exact, each one more loses a digit. Three in a row
-    // is no chance.
-    if (best.pays && gain < most - static_cast<int32_t>(samples) * 9 * kUnit) break;
-  }
-  return best;
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

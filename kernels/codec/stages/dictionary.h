@@ -1,10 +1,26 @@
 // `dictionary`: the distinct samples in order, and each sample's place among them.
 #pragma once
 
+#include "kernels/codec/stages/differences.h"
 #include "kernels/codec/stages/flags.h"
 #include "kernels/codec/stages/value_maps.h"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
+
+// What a few integers all lie a multiple of apart. 0 if they are equal.
+template <typename Team, typename Word>
+HARTLEY_STAGE Word even_gap(Team& team, const Word* words, uint32_t count) {
+  const uint32_t few = least(count, 32U);
+  const auto fold = [](uint32_t a, uint32_t b) { return common_divisor(a, b); };
+  return static_cast<Word>(team.reduce(
+      few, 0U,
+      [=](Index i) {
+        const auto apart = static_cast<Word>(words[scattered(i, count / few)] - words[0]);
+        const Word size = least<Word>(apart, 0 - apart);
+        return size > ~0U ? 1 : static_cast<uint32_t>(size);
+      },
+      fold));
+}
 
 // Whether a sample's values come again, and leave gaps that a dictionary would close. above(word)
 // is the next that the group's other map could hold.
@@ -13,7 +29,7 @@ HARTLEY_STAGE bool is_gappy(Team& team, const Space& space, const Word* words, u
                             Above above) {
   constexpr uint32_t kProbeSlots = 2048;
   const uint32_t samples = least(count, kProbeSlots / 2);
-  const auto sample = [=, pitch = count / samples](Index i) { return words[i * pitch]; };
+  const auto sample = [=, pitch = count / samples](Index i) { return words[scattered(i, pitch)]; };
   // A slot holds a value's hash, which is never 0. Gives what the search for one ended at.
   uint32_t* const hashes = space.sample;
   const auto search = [=](Word word, auto look) {
@@ -31,21 +47,22 @@ HARTLEY_STAGE bool is_gappy(Team& team, const Space& space, const Word* words, u
   });
   // So many would come again if every value came twice, or if a dictionary could just hold them.
   if (again * 2 * least(count + samples, 2 * kMostEntries) < samples * samples) return false;
+  if (again + 1 == samples) return false;
   const uint32_t adjoining = sum(team, samples, [=](Index i) {
     return search(above(sample(i)), [](uint32_t& slot, uint32_t) { return slot; });
   });
   return adjoining * 3 < again * 2;
 }
 
-// Puts the places, of 16 bits, in plane 0 and the entries in the planes after it. Returns how many
-// entries there are, or 0 if they are more than `most`.
+// Leaves the places and the entries in the space. Returns how many entries there are, or 0 if they
+// are more than `most`.
 template <typename Team, typename Word>
 HARTLEY_STAGE uint32_t build_dictionary(Team& team, const Space& space, const Word* words,
                                         uint32_t count, SampleType type, uint32_t most) {
   // An entry's slot holds the index, plus one, of a sample that has its value.
   uint32_t* const owners = space.owners;
-  auto* const places = reinterpret_cast<uint16_t*>(space.planes[0]);
-  uint64_t* const entries = space.entries;
+  uint16_t* const places = space.places;
+  uint64_t* const keys = space.keys;
   const uint32_t slots = 2U << leading_bit(2 * greatest(most, 2U) - 1);
   team.each(0, slots, [=](Index slot) { owners[slot] = 0; });
   // The table's layout does not show in the result. So its hash can vary with where it lies, which
@@ -96,12 +113,11 @@ HARTLEY_STAGE uint32_t build_dictionary(Team& team, const Space& space, const Wo
   };
   uint32_t* const used = space.room;
   select(team, space, slots, [=](Index slot) { return owners[slot] != 0; }, used);
-  team.each(0, found, [=](Index i) { entries[i] = key(used[i]); });
-  team.sort(entries, found);
-  team.each(0, found, [=, ranks = space.ranks, planes = Planes<Word>::in(space, 1)](Index i) {
-    ranks[slot_of(ordered(static_cast<Word>(entries[i] ^ flip), floats), 0)] =
-        static_cast<uint16_t>(i);
-    planes.put(i, static_cast<Word>(entries[i] ^ flip));
+  team.each(0, found, [=](Index i) { keys[i] = key(used[i]); });
+  team.sort(keys, found);
+  team.each(0, found, [=, ranks = space.ranks, entries = space.entries<Word>()](Index i) {
+    entries[i] = ordered(static_cast<Word>(keys[i] ^ flip), floats);
+    ranks[slot_of(entries[i], 0)] = static_cast<uint16_t>(i);
   });
   team.map(
       count, [=, ranks = space.ranks](Index i) { return ranks[places[i]]; },
@@ -111,12 +127,12 @@ HARTLEY_STAGE uint32_t build_dictionary(Team& team, const Space& space, const Wo
 
 // Returns whether every place is among the entries.
 template <typename Team, typename Word>
-HARTLEY_STAGE bool look_up(Team& team, const uint16_t* places, uint32_t count, Planes<Word> entries,
-                           uint32_t most, bool is_float, Word* words) {
+HARTLEY_STAGE bool look_up(Team& team, const uint16_t* places, uint32_t count, const Word* entries,
+                           uint32_t most, Word* words) {
   return 0 == team.map(
                   count, [=](Index i) { return uint32_t{places[i]}; },
                   [=](Index i, uint32_t place) {
-                    words[i] = ordered(entries.get(least(place, most - 1)), is_float);
+                    words[i] = entries[least(place, most - 1)];
                     return uint32_t{place >= most};
                   });
 }

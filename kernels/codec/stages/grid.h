@@ -21,11 +21,9 @@ HARTLEY_STAGE Grid find_grid(Team& team, const Space& space, const Word* words, 
   constexpr uint32_t kSamples = 64;
   constexpr uint32_t kLeastStep = 8;
   if (count < 4 * kSamples) return {};
-  uint64_t* const samples = space.entries;
-  // Even spacing would find its own multiple of a steady slope.
-  team.each(0, kSamples, [=, pitch = count / kSamples](Index i) {
-    samples[i] = words[i * pitch + mixed(i) % pitch];
-  });
+  uint64_t* const samples = space.keys;
+  team.each(0, kSamples,
+            [=, pitch = count / kSamples](Index i) { samples[i] = words[scattered(i, pitch)]; });
   const auto apart = [=](Index i, Index j) -> Word {
     const auto distance = static_cast<Word>(samples[i] - samples[j]);
     return least<Word>(distance, 0 - distance);

@@ -86,7 +86,7 @@ HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, Tokens tokens)
   const auto count = [counts = space.counts, end = tokens.count()](Index t) {
     return t < end ? counts[t] : 0;
   };
-  uint64_t* const leaves = space.entries;
+  uint64_t* const leaves = space.keys;
   // Of the tokens that never occur, the lowest come last.
   team.each(0, kTokens,
             [=](Index t) { leaves[t] = uint64_t{count(t)} * kTokens + (kTokens - 1 - t); });

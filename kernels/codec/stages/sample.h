@@ -5,6 +5,10 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
+// Where the i-th of some values lies, that are about `pitch` apart. Even spacing would find its own
+// multiple of a steady slope.
+HARTLEY_INLINE Index scattered(Index i, uint32_t pitch) { return i * pitch + mixed(i) % pitch; }
+
 struct Sample {
   // No window starts sooner, so that every value in it has two before it.
   static constexpr uint32_t kFirst = 2;

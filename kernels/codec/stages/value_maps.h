@@ -45,14 +45,19 @@ struct Planes {
   }
 };
 
+// The low half is left as it is, so that the zeros that widened floats end in stay zeros.
+HARTLEY_INLINE uint64_t half_ordered(uint64_t word, bool is_float) {
+  return (ordered(word, is_float) & ~uint64_t{~0U}) | (word & ~0U);
+}
+
 // The functions that split return the planes that are not constant.
 template <typename Team>
 HARTLEY_STAGE Planes<uint64_t> split_plainly(Team& team, const Space& space, const uint64_t* words,
                                              uint32_t count, bool is_float) {
-  const auto planes = Planes<uint64_t>::in(space, 0, ordered(words[0], is_float));
+  const auto planes = Planes<uint64_t>::in(space, 0, half_ordered(words[0], is_float));
   return planes.only(team.map(
       count, [=](Index i) { return Team::read_on(words + i); },
-      [=](Index i, uint64_t word) { return planes.put(i, ordered(word, is_float)); }));
+      [=](Index i, uint64_t word) { return planes.put(i, half_ordered(word, is_float)); }));
 }
 
 template <typename Team>
@@ -61,7 +66,7 @@ HARTLEY_STAGE void join_plainly(Team& team, Planes<uint64_t> planes, uint32_t co
   team.map(
       count, [=](Index i) { return planes.get(i); },
       [=](Index i, uint64_t word) {
-        words[i] = ordered(word, is_float);
+        words[i] = half_ordered(word, is_float);
         return 0U;
       });
 }
