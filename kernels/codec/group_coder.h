@@ -74,8 +74,14 @@ class GroupEncoder {
       if (!is_float(type_)) consider([&](Writer& out) { return on_grid(out); });
     }
 
-    if (max) consider([&](Writer& out) { return by_dictionary(out, count_ * 2 / 3); });
-    if (tries_digits_) consider([&](Writer& out) { return by_digits(out); });
+    if (max) {
+      // With no gaps to close, it pays only if its entries are few for the bits that a value takes.
+      const uint32_t few = 4U << least(8 * encoded.bytes / count_, 16U);
+      const uint32_t most = least(count_ * 2 / 3, is_float(type_) || has_gaps() ? count_ : few);
+      consider([&](Writer& out) { return by_dictionary(out, most); });
+    }
+    if (tries_digits_ && quick_digits() < encoded.bytes + encoded.bytes / 8)
+      consider([&](Writer& out) { return by_digits(out); });
     const uint32_t probed = max ? count_ : least(count_, 16384U);
     // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time, and less so
     // where little is left to win. Text wins by more than the probe sees.
@@ -88,7 +94,28 @@ class GroupEncoder {
                                              : 192U);
   }
 
-  HARTLEY_TEAM bool has_gaps() {
+  // What is beside the values has little to gain from a search.
+  HARTLEY_TEAM Chain chain_for_extras() const {
+    if (!chain_.chooses()) return {.coder = chain_.coder};
+    return {chain_.effort == Effort::kMax ? Effort::kMax : Effort::kFast, chain_.coder};
+  }
+  // Likewise, for extras that rise.
+  HARTLEY_TEAM Chain chain_for_rising() const {
+    Chain chain = chain_for_extras();
+    chain.delta = !chain.chooses();
+    return chain;
+  }
+
+  // The size that by_digits() comes to with no search.
+  HARTLEY_TEAM uint32_t quick_digits() {
+    GroupEncoder quick(team_, space_, {.type = type_, .rows = count_}, words_, chain_for_extras());
+    quick.fit_ = fit_;
+    Writer out{space_.output, count_ * static_cast<uint32_t>(sizeof(Word)), team_.leads()};
+    quick.by_digits(out);
+    return out.size;
+  }
+
+  HARTLEY_STAGE bool has_gaps() {
     if constexpr (sizeof(Word) >= 4) {
       if (fit_.pays) {
         return is_gappy(team_, space_, words_, count_,
@@ -99,7 +126,8 @@ class GroupEncoder {
     }
     // Gaps that are even are left to `multiple`.
     const Word step = is_float(type_) ? 1 : even_gap(team_, words_, count_);
-    return sizeof(Word) > 1 && step > 0 &&
+    if (step == 0 || (sizeof(Word) == 1 && chain_.effort != Effort::kMax)) return false;
+    return (is_float(type_) || !moves_by(team_, words_, count_, step)) &&
            is_gappy(team_, space_, words_, count_,
                     [step](Word word) { return static_cast<Word>(word + step); });
   }
@@ -147,22 +175,15 @@ class GroupEncoder {
     });
     if (are_few) list_flags(team_, space_.flags, count_, exceptions.places);
     put(steps, count_, rows_, chain_, out);
-    // Nothing predicts the distances as it does the steps, whatever the SPEC names.
-    const Chain plain{.coder = chain_.coder};
     if (!are_few) {
       put(split_distances(team_, Planes<Word>::in(space_, kPlanes), count_, decimal,
                           [words = words_](Index i) { return Team::read_on(words + i); }),
-          count_, rows_, chain_.chooses() ? chain_ : plain, out);
+          count_, rows_, chain_for_extras(), out);
     } else if (const uint32_t few = exceptions.count; few > 0) {
-      const Chain quick =
-          chain_.chooses()
-              ? Chain{chain_.effort == Effort::kMax ? Effort::kMax : Effort::kFast, chain_.coder}
-              : plain;
-      encode_plane(team_, space_, {exceptions.places, few}, few,
-                   chain_.chooses() ? quick : Chain{.coder = chain_.coder, .delta = true}, out);
+      encode_plane(team_, space_, {exceptions.places, few}, few, chain_for_rising(), out);
       put(split_distances(team_, exceptions.distances, few, decimal,
                           [=, words = words_](Index k) { return words[exceptions.places[k]]; }),
-          few, few, quick, out);
+          few, few, chain_for_extras(), out);
     }
     return true;
   }
@@ -177,7 +198,7 @@ class GroupEncoder {
     out.stage(Stage::kDictionary, [&] { out.varint(entries); });
     encode_plane(team_, space_, {space_.places, count_, sizeof(uint16_t)}, rows_, chain_, out);
     GroupEncoder listed(team_, space_, {.type = type_, .rows = entries}, space_.entries<Word>(),
-                        chain_.chooses() ? chain_ : Chain{.coder = chain_.coder, .delta = true});
+                        chain_for_rising());
     listed.fit_ = fit_;
     return listed.by_digits(out);
   }

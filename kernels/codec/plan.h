@@ -127,7 +127,8 @@ class Planner {
     seeks_multiple_ = best_.how.multiple > 1 || best_.is_sparse;
     consider(0, 0, max);
     // `lpc` can do what a second delta does, as far as its 24 bits go.
-    if (!thorough || best_.order == 0 || delta_cost_ > sample_.counted() * kBit * 20)
+    const bool is_past_lpc = delta_cost_ > in_all(20) && best_.cost < delta_cost_ - in_all(2);
+    if (!thorough || is_past_lpc || (best_.order == 0 && best_.how.deltas == 1))
       consider(0, 2, false);
     if (rows_ < plane_.count && rows_ > 1) consider_lag(rows_);
     const bool searches = max || (thorough && best_.cost > sample_.counted() * kBit / 4);
@@ -197,8 +198,9 @@ class Planner {
     // A lag that is far behind the plain delta will not catch up.
     const bool hopeful =
         lag == 0 || !chain_.chooses() || plan.cost < delta_cost_ + counted * kBit / 4;
-    // Runs take far less than their estimate says.
-    if (may_fit && hopeful && !(chain_.chooses() && others < counted / 4) && sample_.history > 0) {
+    // Runs take far less than their estimate says, and noise has nothing to predict.
+    const bool is_futile = others < counted / 4 || plan.cost > in_all(31);
+    if (may_fit && hopeful && !(chain_.chooses() && is_futile) && sample_.history > 0) {
       const LpcFit fit =
           fit_lpc(team_, space_, sample_, choose_stripes(plane_.count, chain_.effort), plan.cost);
 
@@ -211,6 +213,8 @@ class Planner {
     team_.each(0, plan.order > 0 ? kMostOrder : 0,
                [to = space_.coefficients, from = space_.fit](Index k) { to[k] = from[k]; });
   }
+
+  HARTLEY_TEAM Cost in_all(uint32_t bits) const { return sample_.counted() * kBit * bits; }
 
   // What comes later is slower, and must be better by more than the sample's noise.
   HARTLEY_TEAM Cost margin(Cost cost) const {
@@ -225,7 +229,6 @@ class Planner {
   const Sample sample_;
   bool seeks_multiple_;
   Plan best_;
-
   Cost delta_cost_ = 0;
   bool has_rises_ = false;
 };

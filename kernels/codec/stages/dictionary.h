@@ -22,6 +22,16 @@ HARTLEY_STAGE Word even_gap(Team& team, const Word* words, uint32_t count) {
       fold));
 }
 
+// Whether any of some integers is `step` from the one before. It is far cheaper than is_gappy(),
+// and rules out most.
+template <typename Team, typename Word>
+HARTLEY_STAGE bool moves_by(Team& team, const Word* words, uint32_t count, Word step) {
+  const uint32_t some = least(count - 1, 1024U);
+  return 0 != any_bits(team, some, [=, middle = words + (count - 1 - some) / 2](Index i) {
+           return uint32_t{static_cast<Word>(middle[i + 1] - middle[i]) == step};
+         });
+}
+
 // Whether a sample's values come again, and leave gaps that a dictionary would close. above(word)
 // is the next that the group's other map could hold.
 template <typename Team, typename Word, typename Above>
