@@ -7,24 +7,31 @@ add_executable(hartley_bench
   engine_bench.cc
   figures.cc
   harness.cc
+  lz76_bench.cc
   main.cc
+  measure_runs.cc
+  measures_bench.cc
   one_core.cc
   pcodec_peer.cc
   process.cc
   raw_writer.cc
-recorded_peers.cc)
+  recorded_peers.cc
+  scaling_bench.cc)
 if(HARTLEY_GPU)
   target_sources(hartley_bench PRIVATE
     codec_gpu_bench.cc
     coders_gpu_bench.cc
     device_codec.cc
     device_compare.cu
+    device_timer.cc
     histogram_bench.cu
-    runs_gpu_bench.cu)
+    runs_gpu_bench.cu
+    sort_gpu_bench.cu)
 else()
   target_sources(hartley_bench PRIVATE no_gpu.cc)
 endif()
-target_link_libraries(hartley_bench PRIVATE hartley_client hartley_daemon CLI11::CLI11 PkgConfig::zstd)
+target_link_libraries(hartley_bench PRIVATE
+  hartley_client hartley_daemon CLI11::CLI11 PkgConfig::divsufsort PkgConfig::zstd)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 # nvCOMP is a peer to time, and nothing needs it. Its library is loaded at run time.

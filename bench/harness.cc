@@ -11,6 +11,7 @@
 #include "kernels/core/error.h"
 #include "kernels/core/sample.h"
 #include "kernels/core/text.h"
+#include "process.h"
 
 namespace hartley::bench {
 namespace {
@@ -109,6 +110,26 @@ double plain_entropy(ByteView bytes) {
     if (count > 0) entropy -= share * std::log2(share);
   }
   return entropy;
+}
+
+Result<std::string> run_peer_script(const Setup& setup, const std::string& name,
+                                    std::vector<std::string> arguments, ByteView input) {
+  constexpr int kModuleMissing = 3;
+  namespace fs = std::filesystem;
+  std::vector<fs::path> folders = {setup.scripts};
+  for (fs::path folder : {fs::path(setup.self).parent_path(), fs::current_path()}) {
+    for (; folder.has_relative_path(); folder = folder.parent_path())
+      folders.push_back(folder / "bench");
+  }
+  const auto found = std::ranges::find_if(
+      folders, [&](const fs::path& folder) { return fs::exists(folder / name); });
+  if (found == folders.end())
+    return error(Code::kNotFound, "bench/{} was not found; give --scripts", name);
+  arguments.insert(arguments.begin(), {setup.python, *found / name});
+  HARTLEY_ASSIGN(const Exit exit, run_program(std::move(arguments), input));
+  if (exit.status == kModuleMissing) return error(Code::kNotFound, "{}", trim(exit.output));
+  require(exit.status == 0, name + " failed");
+  return exit.output;
 }
 
 void heading(const std::string& text) { fmt::print("\n{}\n", text); }

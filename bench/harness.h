@@ -38,7 +38,7 @@ struct Setup {
   bool has_gpu = false;
   double seconds = 1;  // How long each load runs.
   std::string python = "python3";
-  std::string pcodec_script;  // If empty, it is looked for.
+  std::string scripts;  // The folder of the peers' scripts. If empty, it is looked for.
   mutable std::vector<Point> points;
 };
 
@@ -71,6 +71,10 @@ void report(const std::string& what, const std::string& figure, const std::strin
 std::string verdict(bool met, const std::string& target);
 std::string gigabytes_per_second(double bytes_per_second);
 
+// What one of the peers' scripts prints. It fails if the script or its packages are missing.
+Result<std::string> run_peer_script(const Setup& setup, const std::string& name,
+                                    std::vector<std::string> arguments, ByteView input);
+
 // The baselines that run as processes of their own.
 void serve_and_discard();
 void create_cuda_context();
@@ -78,6 +82,10 @@ void create_cuda_context();
 void bench_histogram(const Setup& setup);
 void bench_window(const Setup& setup);
 void bench_lanes(const Setup& setup);
+void bench_measures(const Setup& setup);
+void bench_lz76(const Setup& setup);
+void bench_scaling(const Setup& setup);
+void bench_sort(const Setup& setup);
 void bench_codec(const Setup& setup);
 void bench_codec_cases(const Setup& setup);
 void bench_codec_gpu(const Setup& setup);

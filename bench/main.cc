@@ -23,7 +23,9 @@ int run(int argc, char** argv) {
       {"lanes", true, bench_lanes},         {"codec", false, bench_codec},
       {"codec-gpu", true, bench_codec_gpu}, {"coders-gpu", true, bench_coders_gpu},
       {"ingest", false, bench_ingest},      {"ack", false, bench_ack},
-      {"memory", false, bench_memory},
+      {"memory", false, bench_memory},      {"measures", false, bench_measures},
+      {"lz76", false, bench_lz76},          {"scaling", false, bench_scaling},
+      {"sort", true, bench_sort},
   };
   Setup setup;
   std::string chart;
@@ -38,10 +40,10 @@ int run(int argc, char** argv) {
   app.add_option("--seconds", setup.seconds,
                  "How long each load runs; a codec gets a third of it for each signal, each way");
   app.add_option("--chart", chart, "An SVG file to draw the codecs' ratio against speed in");
-  app.add_option("--python", setup.python, "The interpreter that has pcodec and NumPy")
+  app.add_option("--python", setup.python, "The interpreter that has bench/requirements.txt")
       ->capture_default_str();
-  app.add_option("--pcodec-script", setup.pcodec_script, "The path of bench/pcodec_peer.py")
-      ->check(CLI::ExistingFile);
+  app.add_option("--scripts", setup.scripts, "The folder of the peers' Python scripts")
+      ->check(CLI::ExistingDirectory);
   std::string role;
   app.add_option("--role", role)->group("");
   CLI11_PARSE(app, argc, argv);

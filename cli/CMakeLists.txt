@@ -4,6 +4,8 @@ hartley_layer(cli
   compress.cc
   decompress.cc
   demo.cc
+  distance.cc
+  histogram.cc
   inspect.cc
   measure.cc
   options.cc

@@ -79,6 +79,11 @@ void Command::option(const std::string& names, const std::string& kind,
   app_.add_option(names, values, help)->type_name(kind)->allow_extra_args(false);
 }
 
+void Command::list_option(const std::string& names, const std::string& kind,
+                          std::vector<std::string>& values, const std::string& help) {
+  app_.add_option(names, values, help)->type_name(kind);
+}
+
 void Command::flag(const std::string& names, bool& value, const std::string& help) {
   app_.add_flag(names, value, help);
 }

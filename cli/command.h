@@ -29,6 +29,9 @@ class Command {
   // It may be repeated.
   void option(const std::string& names, const std::string& kind, std::vector<std::string>& values,
               const std::string& help);
+  // It takes all the values that follow it.
+  void list_option(const std::string& names, const std::string& kind,
+                   std::vector<std::string>& values, const std::string& help);
   void flag(const std::string& names, bool& value, const std::string& help);
 
   // Makes the object that receives the values, and has its run() called if this command is chosen.
@@ -54,6 +57,8 @@ void add_pull(Command& root);
 void add_watch(Command& root);
 void add_streams(Command& root);
 void add_measure(Command& root);
+void add_histogram(Command& root);
+void add_distance(Command& root);
 void add_compress(Command& root);
 void add_decompress(Command& root);
 void add_inspect(Command& root);

@@ -111,12 +111,12 @@ Status show_entropy(const Client& client, const Description& description, uint64
     header += fmt::format("  {:<17.17}", printable(description.channel_name(c)));
   }
   fmt::print("\nShannon entropy of each window, in bits:\n{}\n", header);
-  const Status status =
-      client.subscribe(description.name, {}, {.on_results = [&](const Results& results) {
-                         for (uint32_t k = 0; k < results.block.windows && lines > 0; ++k, --lines)
-                           print_window(results.block, k);
-                         return lines > 0 ? Status() : Status(Code::kCancelled, "");
-                       }});
+  const Status status = client.subscribe(
+      description.name, {.measures = {"shannon"}}, {.on_results = [&](const Results& results) {
+        for (uint32_t k = 0; k < results.block.windows && lines > 0; ++k, --lines)
+          print_window(results.block, k);
+        return lines > 0 ? Status() : Status(Code::kCancelled, "");
+      }});
   return lines == 0 ? Status() : status;
 }
 

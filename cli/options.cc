@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <climits>
@@ -12,9 +13,9 @@
 namespace hartley::cli {
 namespace {
 
-// Starting the GPU takes most of a second, in which the CPU gets through about this much for each
-// core.
-constexpr uint64_t kGpuWorthyBytesPerCore = uint64_t{256} << 20;
+// Starting the GPU takes about this long, in ns.
+constexpr uint64_t kGpuStartWork = 750'000'000;
+constexpr uint64_t kWorkPerByte = 3;
 
 std::array<char, PATH_MAX> draft_to_remove{};
 
@@ -107,6 +108,10 @@ Result<Zone> ZoneOption::apply() const {
 void InputOptions::declare(Command& command, bool required) {
   command.argument(required ? "INPUT" : "FILE", path,
                    "A raw, CSV, WAV or .hty file, or - for a pipe", required);
+  declare_reading(command);
+}
+
+void InputOptions::declare_reading(Command& command) {
   command.option("--dtype", "T", type,
                  "The sample type of raw input or of a CSV: u8, i8, ... i64, f32, f64");
   command.option("--channels", "N", channels, "The channels of raw input (default 1)");
@@ -143,6 +148,7 @@ Result<InputOptions::Opened> InputOptions::open() const {
   Opened opened;
   HARTLEY_ASSIGN(opened.input, Input::open(path));
   HARTLEY_ASSIGN(opened.source, open_source(*opened.input, options));
+  if (is_quiet) return opened;
   for (const std::string& note : opened.source->notes())
     say("hartley: {}: {}", opened.input->name(), note);
   return opened;
@@ -261,20 +267,37 @@ Result<Position> parse_position(std::string_view option, const std::string& text
                option, quoted_text(text));
 }
 
-void DeviceOption::declare(Command& command) {
+uint64_t most_held_bytes() {
+  rlimit allowed{RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &allowed);
+  return std::min<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), allowed.rlim_cur) / 4;
+}
+
+void DeviceOption::declare(Command& command, bool uses_every_gpu) {
+  if (uses_every_gpu) gpus.clear();
   command.option("--device", "DEVICE", name, "auto (the default), cpu or gpu");
+  command.option(
+      "--gpus", "A,B", gpus,
+      fmt::format("The GPUs to use, by index (default: {})", uses_every_gpu ? "all" : "0"));
 }
 
 Result<std::unique_ptr<Engine>> DeviceOption::start_engine(const Input& input,
                                                            size_t pool_bytes) const {
+  return start_engine(input.size().value_or(0) * kWorkPerByte, pool_bytes);
+}
+
+Result<std::unique_ptr<Engine>> DeviceOption::start_engine(uint64_t work, size_t pool_bytes) const {
   HARTLEY_ASSIGN(DeviceChoice device, from_option("--device", parse_device_choice(name)));
-  if (device == DeviceChoice::kAuto &&
-      input.size().value_or(0) < kGpuWorthyBytesPerCore * available_cores())
+  HARTLEY_ASSIGN(std::vector<int> indexes, from_option("--gpus", parse_gpus(gpus)));
+  if (device == DeviceChoice::kAuto && work < kGpuStartWork * available_cores())
     device = DeviceChoice::kCpu;
-  return Engine::start(
-      {.device = device, .pool_bytes = pool_bytes, .on_gpu_failure = [](const Status& failure) {
-         say("hartley: the GPU failed, and the CPU takes over: {}", failure.message());
-       }});
+  return Engine::start({.device = device,
+                        .pool_bytes = pool_bytes,
+                        .gpus = std::move(indexes),
+                        .on_gpu_failure = [](const Status& failure) {
+                          say("hartley: the GPU failed, and the CPU takes over: {}",
+                              failure.message());
+                        }});
 }
 
 }  // namespace hartley::cli

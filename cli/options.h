@@ -36,8 +36,11 @@ struct InputOptions {
   std::string start;
   std::string columns;
   ZoneOption zone;
+  bool is_quiet = false;  // The reader's notes have been shown already.
 
   void declare(Command& command, bool required = true);
+  // All but the path.
+  void declare_reading(Command& command);
   Result<Opened> open() const;
 };
 
@@ -72,9 +75,16 @@ Result<Position> parse_position(std::string_view option, const std::string& text
 
 struct DeviceOption {
   std::string name = "auto";
+  std::string gpus = "0";
 
-  void declare(Command& command);
+  void declare(Command& command, bool uses_every_gpu = false);
+  // `work` is about what one core would take, in ns.
+  Result<std::unique_ptr<Engine>> start_engine(uint64_t work, size_t pool_bytes) const;
+  // For work that takes a few ns for each byte.
   Result<std::unique_ptr<Engine>> start_engine(const Input& input, size_t pool_bytes) const;
 };
+
+// Of input, in memory at once: a quarter of what this process may have.
+uint64_t most_held_bytes();
 
 }  // namespace hartley::cli

@@ -36,6 +36,17 @@ std::string json_text(std::string_view text) {
   return out + '"';
 }
 
+std::string json_number(double value) {
+  return std::isfinite(value) ? fmt::format("{}", value)
+                              : fmt::format("\"{}\"", std::isnan(value) ? std::abs(value) : value);
+}
+
+Status flush_output() {
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+             ? Status()
+             : system_error("write", "standard output");
+}
+
 std::string time_text(const Clock& clock, int64_t time) {
   return clock.relative ? format_seconds(time) : format_time(time);
 }
@@ -87,14 +98,21 @@ void ResultPrinter::add(const Description& description, const std::string& measu
     if (style_ == Style::kJson && !time.empty() && !description.clock.relative)
       time = json_text(time);
     for (uint32_t c = 0; c < block.channels; ++c) {
-      const size_t index = size_t{k} * block.channels + c;
+      const size_t index = (size_t{k} * block.channels + c) * block.width;
       const Reason reason = block.reasons[index];
       if (reason == Reason::kSaturated && !std::exchange(hinted_, true)) {
         say("hartley: hint: {} is saturated at row {}: {}", printable(description.channel_name(c)),
             block.start_of(k), explain(reason));
       }
-      add_line({stream, block.start_of(k), block.start_of(k) + block.window, time, c, names[c],
-                label, block.values[index], reason == Reason::kSaturated ? "" : explain(reason),
+      add_line({stream,
+                block.start_of(k),
+                block.start_of(k) + block.window,
+                time,
+                c,
+                names[c],
+                label,
+                {&block.values[index], block.width},
+                reason == Reason::kSaturated ? "" : explain(reason),
                 provisional});
     }
     // A failure stays with the stream, for flush() to report.
@@ -102,30 +120,52 @@ void ResultPrinter::add(const Description& description, const std::string& measu
   }
 }
 
+void ResultPrinter::add_value(const Line& line) {
+  const auto out = std::back_inserter(text_);
+  const bool is_list = line.values.size() > 1;
+  if (is_list && style_ == Style::kJson) text_ += '[';
+  for (const double& own : line.values) {
+    if (&own != line.values.data()) text_ += style_ == Style::kJson ? ',' : ' ';
+    const double value = std::isnan(own) ? std::abs(own) : own;
+    if (style_ == Style::kJson) {
+      text_ += json_number(value);
+    } else if (style_ == Style::kCsv || is_list) {
+      fmt::format_to(out, "{}", value);
+    } else if (value == 0 || (std::abs(value) >= 0.01 && std::abs(value) < 100)) {
+      fmt::format_to(out, "{:>10.6f}", value);
+    } else {
+      fmt::format_to(out, "{:>10.7g}", value);
+    }
+  }
+  if (is_list && style_ == Style::kJson) text_ += ']';
+}
+
 void ResultPrinter::add_line(const Line& line) {
   ++lines_;
   const auto out = std::back_inserter(text_);
-  const double value = std::isnan(line.value) ? std::abs(line.value) : line.value;
   if (style_ == Style::kJson) {
     text_ += '{';
     if (streams_) fmt::format_to(out, "\"stream\":{},", line.stream);
     fmt::format_to(out, R"("start":{},"end":{},)", line.start, line.end);
     if (!line.time.empty()) fmt::format_to(out, "\"time\":{},", line.time);
-    fmt::format_to(out, R"("channel":{0},"channel_name":{1},"measure":{2},"value":{4}{3}{4})",
-                   line.channel, line.channel_name, line.measure, value,
-                   std::isfinite(value) ? "" : "\"");
+    fmt::format_to(out, R"("channel":{},"channel_name":{},"measure":{},"value":)", line.channel,
+                   line.channel_name, line.measure);
+    add_value(line);
     if (!line.reason.empty()) fmt::format_to(out, ",\"reason\":{}", json_text(line.reason));
     text_ += line.provisional ? ",\"provisional\":true}" : "}";
   } else if (style_ == Style::kCsv) {
     if (streams_) text_ += line.stream + ',';
-    fmt::format_to(out, "{},{},{}{}{},{},{},{},{}", line.start, line.end, line.time,
-                   times_ ? "," : "", line.channel, line.channel_name, line.measure, value,
-                   csv_text(line.reason));
+    fmt::format_to(out, "{},{},{}{}{},{},{},", line.start, line.end, line.time, times_ ? "," : "",
+                   line.channel, line.channel_name, line.measure);
+    add_value(line);
+    text_ += ',' + csv_text(line.reason);
   } else {
     if (streams_) fmt::format_to(out, "{:<20} ", line.stream);
     fmt::format_to(out, "{:>10} {:>10}  ", line.start.value, line.end.value);
     if (times_) fmt::format_to(out, "{:<24}  ", line.time);
-    fmt::format_to(out, "{:<16} {:>10.6f}  {}", line.channel_name, value, line.measure);
+    fmt::format_to(out, "{:<16} ", line.channel_name);
+    add_value(line);
+    text_ += "  " + line.measure;
     if (!line.reason.empty()) fmt::format_to(out, "  ({})", line.reason);
   }
   text_ += '\n';
@@ -134,9 +174,7 @@ void ResultPrinter::add_line(const Line& line) {
 Status ResultPrinter::flush() {
   std::fwrite(text_.data(), 1, text_.size(), stdout);
   text_.clear();
-  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
-             ? Status()
-             : system_error("write", "standard output");
+  return flush_output();
 }
 
 }  // namespace hartley::cli

@@ -10,6 +10,9 @@ Result<Style> parse_style(std::string_view name, bool takes_csv);
 
 // In quotes, escaped.
 std::string json_text(std::string_view text);
+// One that is not finite is the text "nan", "inf" or "-inf".
+std::string json_number(double value);
+Status flush_output();
 // RFC 3339, or seconds on a clock that counts from an unknown start.
 std::string time_text(const Clock& clock, int64_t time);
 
@@ -38,12 +41,13 @@ class ResultPrinter {
     uint32_t channel;
     const std::string& channel_name;
     const std::string& measure;
-    double value;
+    std::span<const double> values;  // Several for a histogram.
     std::string_view reason;
     bool provisional;
   };
 
   std::string escaped(std::string_view text) const;
+  void add_value(const Line& line);
   void add_line(const Line& line);
 
   const Style style_;

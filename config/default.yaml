@@ -12,6 +12,7 @@ memory:
 
 engine:
   cpu_threads: 0
+  gpus: []
   gpu_lanes: 4
   batch_size: 8MiB
   batch_deadline: 5ms
@@ -27,7 +28,7 @@ grpc:
   max_message: 32MiB
   buffers: 96MiB
   max_readers: 64
-  max_codec_calls: 8
+  max_one_off_calls: 8
 
 metrics:
   results: ["*"]

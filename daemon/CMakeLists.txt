@@ -17,10 +17,13 @@ hartley_layer(daemon
   rpc/compress.cc
   rpc/cursor.cc
   rpc/decompress.cc
+  rpc/distance.cc
   rpc/ingest_message.cc
   rpc/ingest_queue.cc
   rpc/ingest_session.cc
+  rpc/measure.cc
   rpc/read.cc
+  rpc/request_source.cc
   rpc/server.cc
   rpc/subscribe.cc
   rpc/tuning.cc

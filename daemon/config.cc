@@ -83,6 +83,12 @@ const std::vector<Key>& keys() {
       {"memory.pool", size(&Config::pool_bytes, 16 * kMiB, kMiB * kMiB)},
       {"memory.stream_share", size(&Config::stream_share, 4 * kMiB, kMiB * kMiB)},
       {"engine.cpu_threads", count(&Config::cpu_threads, 0, 1024)},
+      {"engine.gpus",
+       [](Config& config, std::string_view text) -> Status {
+         HARTLEY_ASSIGN(config.gpus, parse_gpus(text));
+         return {};
+       },
+       true},
       {"engine.gpu_lanes", count(&Config::gpu_lanes, 1, 32)},
       {"engine.batch_size", size(&Config::batch_bytes, kMiB, 256 * kMiB)},
       {"engine.batch_deadline", duration(&Config::batch_deadline, "0ms", "1s")},
@@ -94,7 +100,7 @@ const std::vector<Key>& keys() {
       {"grpc.max_message", size(&Config::max_message, 4 * kMiB, 1024 * kMiB)},
       {"grpc.buffers", size(&Config::grpc_buffers, 8 * kMiB, kMiB * kMiB)},
       {"grpc.max_readers", count(&Config::max_readers, 1, 4096)},
-      {"grpc.max_codec_calls", count(&Config::max_codec_calls, 1, 256)},
+      {"grpc.max_one_off_calls", count(&Config::max_one_off_calls, 1, 256)},
       {"metrics.results",
        [](Config& config, std::string_view text) {
          config.result_patterns.clear();

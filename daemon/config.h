@@ -34,6 +34,7 @@ struct Config {
   uint64_t stream_share = 0;  // 0 is half the pool.
 
   uint64_t cpu_threads = 0;
+  std::vector<int> gpus;  // None stands for all.
   uint64_t gpu_lanes = 4;
   uint64_t batch_bytes = uint64_t{8} << 20;
   Duration batch_deadline = std::chrono::milliseconds(5);
@@ -47,7 +48,7 @@ struct Config {
   uint64_t max_message = uint64_t{32} << 20;
   uint64_t grpc_buffers = uint64_t{96} << 20;
   uint64_t max_readers = 64;
-  uint64_t max_codec_calls = 8;
+  uint64_t max_one_off_calls = 8;
 
   std::vector<std::string> result_patterns = {"*"};
   uint64_t max_series = 10'000;

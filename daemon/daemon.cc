@@ -72,6 +72,8 @@ class RunningDaemon final : public Daemon {
             .batch_bytes = config_.batch_bytes,
             .cpu_lanes = static_cast<unsigned>(config_.cpu_threads),
             .gpu_lanes = static_cast<unsigned>(config_.gpu_lanes),
+            .gpus = config_.gpus,
+            .has_background = true,
             .on_batch = [this](const BatchReport& batch) { metrics_.count_batch(batch); },
             .on_gpu_failure =
                 [this](const Status& failure) {

@@ -3,8 +3,10 @@ hartley_layer(engine
   compressor.cc
   cost_model.cc
   cpu_lane.cc
+  distance.cc
   engine.cc
   file_codec.cc
+  file_measure.cc
   job.cc
   offline.cc
   pipeline.cc

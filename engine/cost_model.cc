@@ -13,6 +13,9 @@ namespace {
 
 constexpr uint32_t kFewestSamples = 256;
 constexpr uint32_t kMostSamples = 1U << 20;
+// Of the measures that are timed on many windows rather than one.
+constexpr uint32_t kProbeWindow = 1024;
+constexpr size_t kUsualWidth = 2;  // In kTypes.
 constexpr int kTimings = 4;
 // Once the GPU is this much faster, larger sizes would change no choice.
 constexpr double kDecisive = 8;
@@ -30,20 +33,6 @@ void fill_with_signal(SampleType type, uint8_t* out) {
       store(static_cast<T>(level + (bits & 63)), out + i * sizeof(T));
     }
   });
-}
-
-Job probe(const std::shared_ptr<const Measure>& measure, Effort effort, SampleType type,
-          uint32_t samples, const uint8_t* memory) {
-  const Description description{.type = type, .channels = {{}}};
-  Job job{.layout = Layout::of(description),
-          .rows = {RowOffset(), samples, SpanList({memory, size_t{samples} * width_of(type)})}};
-  if (measure) {
-    job.runs.push_back({measure, {.window = samples, .hop = samples, .windows = 1, .channels = 1}});
-  } else {
-    job.frame =
-        frame_input(description, {effort, Stage::kRans}, RowOffset(), job.rows.samples, {}, {});
-  }
-  return job;
 }
 
 // The least of a few runs, since the first loads code and any may be interrupted.
@@ -70,6 +59,26 @@ double CostModel::Curve::at(double samples) const {
   return least + std::max(time - least, 0.0) * samples / size;
 }
 
+Windows CostModel::Work::windows_for(uint32_t samples) const {
+  const uint32_t length = depends_on_width() ? samples : std::min(samples, kProbeWindow);
+  return {length, length, samples / length};
+}
+
+Job CostModel::probe(const Work& work, SampleType type, uint32_t samples, const uint8_t* memory) {
+  const Description description{.type = type, .channels = {{}}};
+  Job job{.layout = Layout::of(description),
+          .rows = {RowOffset(), samples, SpanList({memory, size_t{samples} * width_of(type)})}};
+  if (work.measure) {
+    const auto [length, hop, count] = work.windows_for(samples);
+    job.runs.push_back(
+        {work.measure, {.window = length, .hop = hop, .windows = count, .channels = 1}});
+  } else {
+    job.frame = frame_input(description, {work.effort, Stage::kRans}, RowOffset(), job.rows.samples,
+                            {}, {});
+  }
+  return job;
+}
+
 Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> pinned) {
   HARTLEY_CHECK(pinned.size() >= kMostSamples * sizeof(double));
   CostModel model;
@@ -82,9 +91,10 @@ Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> 
   for (size_t w = 0; w < kTypes.size(); ++w) {
     fill_with_signal(kTypes[w], pinned.data());
     for (Work& work : model.works_) {
+      if (!work.depends_on_width() && w != kUsualWidth) continue;
       Curves& curves = work.by_width[w];
       for (uint32_t samples = kFewestSamples; samples <= kMostSamples;) {
-        Job job = probe(work.measure, work.effort, kTypes[w], samples, pinned.data());
+        Job job = probe(work, kTypes[w], samples, pinned.data());
         HARTLEY_ASSIGN(const double on_cpu, time_on(cpu, job));
         HARTLEY_ASSIGN(const double on_gpu, time_on(gpu, job));
         curves.cpu.times[samples] = on_cpu;
@@ -95,30 +105,37 @@ Result<CostModel> CostModel::calibrate(Lane& cpu, Lane& gpu, std::span<uint8_t> 
           break;
         // Small steps where the devices are close, since that is where a choice can go wrong.
         const bool close = on_cpu > on_gpu / 4 && on_cpu < on_gpu * 2;
-        samples = std::min(kMostSamples, !work.measure ? samples * 4
-                                         : close       ? samples + samples / 2
-                                                       : samples * 2);
+        samples = std::min(kMostSamples, !work.measure || !work.depends_on_width() ? samples * 4
+                                         : close ? samples + samples / 2
+                                                 : samples * 2);
       }
     }
   }
-  const double least = std::ranges::min(model.crossovers(), {}, &Crossover::samples).samples;
-  model.least_crossover_ = static_cast<uint64_t>(std::min<double>(least, kMostSamples));
+  for (Work& work : model.works_) {
+    if (!work.depends_on_width()) work.by_width.fill(Curves(work.by_width[kUsualWidth]));
+  }
+  model.least_crossover_ = kMostSamples;
+  for (const auto& [spec, width, samples] : model.crossovers()) {
+    const Work& work = *std::ranges::find(model.works_, spec, &Work::spec);
+    if (!work.measure || samples > kMostSamples) continue;
+    model.least_crossover_ =
+        std::min(model.least_crossover_,
+                 work.measure->work_afresh(work.windows_for(static_cast<uint32_t>(samples))));
+  }
   return model;
 }
 
 bool CostModel::is_tiny(const Job& job) const {
-  uint64_t samples = 0;
-  for (const WindowRun& run : job.runs) samples += run.count() * run.results.window;
-  return samples < least_crossover_ && !job.frame && !job.decode;
+  uint64_t work = 0;
+  for (const WindowRun& run : job.runs)
+    work += run.measure->work_afresh(run.windows()) * run.results.channels;
+  return work < least_crossover_ && !job.frame && !job.decode;
 }
 
-const CostModel::Curves& CostModel::curves(const Measure& measure, uint32_t width) const {
-  const auto work = std::ranges::find_if(works_, [&](const Work& w) {
-    return w.measure && w.measure->variant() == measure.variant() &&
-           w.measure->name() == measure.name();
-  });
+const CostModel::Work& CostModel::work_like(const Measure& measure) const {
+  const auto work = std::ranges::find(works_, measure.priced_as(), &Work::spec);
   HARTLEY_CHECK(work != works_.end());
-  return work->by_width[std::countr_zero(width)];
+  return *work;
 }
 
 Cost CostModel::cost(const Job& job) const {
@@ -141,9 +158,17 @@ Cost CostModel::cost(const Job& job) const {
   }
   for (const WindowRun& run : job.runs) {
     const Windows windows = run.windows();
-    const uint64_t gpu_visits = std::max(uint64_t{windows.length} * windows.count, windows.rows());
-    add(curves(*run.measure, width_of(job.layout->type)),
-        run.measure->cpu_visits(windows) * job.layout->channels, gpu_visits * job.layout->channels);
+    const Work& like = work_like(*run.measure);
+    const double samples_per_work =
+        static_cast<double>(kProbeWindow * run.results.channels) /
+        static_cast<double>(like.measure->work_afresh({kProbeWindow, 1, 1}));
+    const auto as_samples = [=](uint64_t work) {
+      return static_cast<uint64_t>(static_cast<double>(work) * samples_per_work);
+    };
+    add(like.by_width[std::countr_zero(width_of(job.layout->type))],
+        as_samples(run.measure->cpu_work(windows)),
+        std::max(as_samples(run.measure->work_afresh(windows)),
+                 windows.rows() * run.results.channels));
   }
   return cost;
 }

@@ -23,7 +23,7 @@ class CostModel {
   double gpu_trip() const { return gpu_trip_; }
   bool pays_alone(Cost cost) const { return cost.cpu > gpu_trip_ + cost.gpu; }
 
-  // Whether the job's windows hold fewer samples than any crossover. For such a job, cost() would
+  // Whether the job's windows are less work than any crossover. For such a job, cost() would
   // take a good part of the time that the work does.
   bool is_tiny(const Job& job) const;
 
@@ -51,13 +51,18 @@ class CostModel {
     Effort effort;
     std::shared_ptr<const Measure> measure;  // Null for the encoder.
     std::array<Curves, 4> by_width;
+
+    // Most measures turn samples into doubles first, so one width stands for all.
+    bool depends_on_width() const { return !measure || measure->name() == "shannon"; }
+    Windows windows_for(uint32_t samples) const;
   };
 
-  const Curves& curves(const Measure& measure, uint32_t width) const;
+  static Job probe(const Work& work, SampleType type, uint32_t samples, const uint8_t* memory);
+  const Work& work_like(const Measure& measure) const;
 
   std::vector<Work> works_;
   double gpu_trip_ = 0;
-  uint64_t least_crossover_ = 0;
+  uint64_t least_crossover_ = 0;  // As a measure counts work.
 };
 
 }  // namespace hartley

@@ -8,44 +8,52 @@ namespace {
 
 // A lane keeps scratch buffers up to this size.
 constexpr size_t kKeptBytes = size_t{8} << 20;
-// A channel longer than this needs scratch of several times its size. Such jobs take turns, so that
-// memory does not grow with the number of lanes.
-constexpr size_t kLongBytes = size_t{4} << 20;
+// A window needs scratch of several times its size. Jobs with longer ones than this take turns, so
+// that memory does not grow with the number of lanes.
+constexpr size_t kLongWindow = size_t{1} << 21;
 std::mutex long_job_turn;
 // This many take longer than getting the codec's scratch again does, so it is given back first.
 constexpr size_t kManyResults = 8192;
 
-void measure(Job& job, WindowRun& run, Scratch& scratch) {
+}  // namespace
+
+void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch) {
   const Layout& layout = *job.layout;
   const uint32_t width = width_of(layout.type);
-  const Windows windows = run.windows();
+  const WindowRun& lead = *bundle[0];
+  const Windows windows = lead.windows();
   const SpanList rows =
-      job.rows.samples.slice(job.byte_of(run.results.first), windows.rows() * layout.row_bytes());
-  run.results.values.resize(run.count());
-  run.results.reasons.resize(run.count());
+      job.rows.samples.slice(job.byte_of(lead.results.first), windows.rows() * layout.row_bytes());
+  ChannelTask task{.samples = rows.spans()[0].data(),
+                   .type = layout.type,
+                   .windows = windows,
+                   .channels = layout.channels};
+  std::vector<Rider> riders;
+  for (WindowRun* run : bundle) {
+    run->results.values.resize(run->count());
+    run->results.reasons.resize(run->count());
+    const Outlet outlet{run->results.values.data(), run->results.reasons.data()};
+    run == &lead ? void(task.output = outlet) : riders.push_back({run->measure.get(), outlet});
+  }
+  task.riders = riders;
 
-  const uint8_t* start = rows.spans()[0].data();
   const bool in_place = layout.channels == 1 && rows.spans().size() == 1 &&
-                        reinterpret_cast<uintptr_t>(start) % width == 0;
+                        reinterpret_cast<uintptr_t>(task.samples) % width == 0;
   std::unique_lock turn(long_job_turn, std::defer_lock);
-  if (windows.rows() * width > kLongBytes) turn.lock();
-  for (uint32_t c = 0; c < layout.channels; ++c) {
-    ChannelTask task{start,
-                     layout.type,
-                     layout.scales.empty() ? Scale() : layout.scales[c],
-                     windows,
-                     &run.results.values[c],
-                     &run.results.reasons[c],
-                     layout.channels};
+  if (windows.length > kLongWindow) turn.lock();
+  for (; task.channel < layout.channels; ++task.channel) {
+    if (!layout.scales.empty()) task.scale = layout.scales[task.channel];
     if (!in_place) {
       auto* samples = scratch.get<uint8_t>(Scratch::kChannel, windows.rows() * width);
-      rows.gather_channel(width, layout.channels, c, samples);
+      rows.gather_channel(width, layout.channels, task.channel, samples);
       task.samples = samples;
     }
-    run.measure->run(task, scratch);
+    lead.measure->run(task, scratch);
   }
-  if (turn) scratch.trim(kKeptBytes);
+  scratch.trim(kKeptBytes);
 }
+
+namespace {
 
 class CpuLane final : public Lane {
  public:
@@ -54,7 +62,7 @@ class CpuLane final : public Lane {
       if (job->decode) decode(*job);
       if (job->frame) job->encoded = encode_frame(*job->frame, for_codec_);
       if (job->result_count() >= kManyResults) for_codec_.trim(0);
-      for (WindowRun& run : job->runs) measure(*job, run, for_measures_);
+      for (const Bundle& bundle : job->bundles()) measure_on_cpu(*job, bundle, for_measures_);
     }
     return {};
   }

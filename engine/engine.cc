@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -16,14 +17,12 @@ constexpr size_t kMostBatchJobs = 4096;
 constexpr size_t kLargeHeapBytes = size_t{224} << 20;
 // A CPU lane takes small jobs together up to this size, to visit the queue less often.
 constexpr size_t kCpuBatchBytes = size_t{32} << 10;
-// The GPU counts overlapping windows afresh. Past this many samples a job would hold it for
-// seconds, where the CPU slides one window along.
-constexpr uint64_t kMostGpuVisits = uint64_t{1} << 33;
+constexpr int kBackgroundNiceness = 10;
+constexpr double kNeverPays = 1e12;
 
-bool overlaps_too_much(const Job& job) {
-  return std::ranges::any_of(job.runs, [](const WindowRun& run) {
-    return run.results.hop < run.results.window &&
-           run.count() * run.results.window > kMostGpuVisits;
+bool suits_gpu(const Job& job) {
+  return std::ranges::all_of(job.runs, [](const WindowRun& run) {
+    return run.measure->suits_gpu(run.windows(), run.results.channels);
   });
 }
 
@@ -34,6 +33,21 @@ Result<DeviceChoice> parse_device_choice(std::string_view text) {
   const auto* found = std::ranges::find(kNames, text);
   if (found == kNames.end()) return unknown_name("device", text, kNames);
   return static_cast<DeviceChoice>(found - kNames.begin());
+}
+
+Result<std::vector<int>> parse_gpus(std::string_view text) {
+  constexpr uint64_t kMostGpus = 64;
+  std::vector<int> indexes;
+  if (trim(text).empty()) return indexes;
+  for (const std::string_view part : split(text, ',')) {
+    const uint64_t index = parse_count(trim(part)).value_or(kMostGpus);
+    if (index >= kMostGpus || indexes.size() == kMostGpus) {
+      return error(Code::kUsage, "{} must list up to {} GPUs by their indexes, as in 0,1",
+                   quoted_text(text), kMostGpus);
+    }
+    indexes.push_back(static_cast<int>(index));
+  }
+  return indexes;
 }
 
 unsigned available_cores() {
@@ -55,8 +69,10 @@ Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
   if (options.cpu_lanes == 0) options.cpu_lanes = std::min(available_cores(), kMostDefaultLanes);
   std::unique_ptr<Engine> engine(new Engine(std::move(options)));
   HARTLEY_ASSIGN(engine->pool_, Pool::create(engine->options_.pool_bytes));
-  for (unsigned i = 0; i < engine->options_.cpu_lanes; ++i) {
-    engine->workers_.emplace_back(Device::kCpu).lane = make_cpu_lane();
+  for (unsigned i = 0; i < engine->options_.cpu_lanes * (engine->options_.has_background ? 2 : 1);
+       ++i) {
+    engine->workers_.emplace_back(Device::kCpu, i >= engine->options_.cpu_lanes).lane =
+        make_cpu_lane();
   }
   if (engine->options_.device == DeviceChoice::kCpu) {
     engine->gpu_note_ = "the device is set to cpu";
@@ -78,8 +94,8 @@ Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
 }
 
 Status Engine::start_gpu() {
-  HARTLEY_ASSIGN(gpu_, options_.open_gpu(pool_->memory()));
-  for (unsigned i = 0; i < options_.gpu_lanes; ++i) {
+  HARTLEY_ASSIGN(gpu_, options_.open_gpu(pool_->memory(), options_.gpus));
+  for (unsigned i = 0; i < options_.gpu_lanes * gpu_->count(); ++i) {
     HARTLEY_ASSIGN(workers_.emplace_back(Device::kGpu).lane, gpu_->make_lane(options_.batch_bytes));
   }
   if (options_.device == DeviceChoice::kAuto) {
@@ -98,6 +114,7 @@ Engine::~Engine() {
   }
   for_gpu_.ready.notify_all();
   for_cpu_.ready.notify_all();
+  for_background_.ready.notify_all();
   for (Worker& worker : workers_) {
     if (worker.thread.joinable()) worker.thread.join();
   }
@@ -109,7 +126,12 @@ std::vector<CostModel::Crossover> Engine::crossovers() const {
 
 Device Engine::choose(const Job& job, Cost& cost) const {
   if (gpu_state_ != GpuState::kReady) return Device::kCpu;
-  if (!model_) return overlaps_too_much(job) ? Device::kCpu : Device::kGpu;
+  if (!suits_gpu(job)) {
+    // So that no GPU lane takes it among small jobs.
+    cost.gpu = kNeverPays;
+    return Device::kCpu;
+  }
+  if (!model_) return Device::kGpu;
   cost = model_->cost(job);
   return model_->pays_alone(cost) ? Device::kGpu : Device::kCpu;
 }
@@ -127,7 +149,9 @@ void Engine::submit(JobPtr job) {
   if (model_ && device == Device::kCpu && cost.gpu < 4 * model_->gpu_trip())
     cost.gpu = cost.cpu / 8;
   std::unique_lock lock(mutex_);
-  Queue& queue = device == Device::kGpu ? for_gpu_ : for_cpu_;
+  Queue& queue = device == Device::kGpu    ? for_gpu_
+                 : is_for_background(*job) ? for_background_
+                                           : for_cpu_;
   queue.jobs.push_back({std::move(job), cost});
   queue.total = {queue.total.cpu + cost.cpu, queue.total.gpu + cost.gpu};
   const bool call_gpu = device == Device::kCpu && small_jobs_pay();
@@ -142,7 +166,7 @@ void Engine::run(Job& job) {
   if (options_.on_batch) job.submitted = Instant::clock::now();
   const bool tiny = model_ && model_->is_tiny(job);
   if (!tiny && choose(job, cost) == Device::kGpu && run_on(workers_.back(), batch)) return;
-  run_on(workers_.front(), batch);
+  run_on(workers_[is_for_background(job) ? options_.cpu_lanes : 0], batch);
 }
 
 bool Engine::run_on(Worker& worker, std::span<Job* const> batch) {
@@ -178,7 +202,9 @@ std::vector<JobPtr> Engine::take(Queue& queue, size_t most_bytes) {
 
 void Engine::work(Worker& worker) {
   const bool on_gpu = worker.device == Device::kGpu;
-  Queue& own = on_gpu ? for_gpu_ : for_cpu_;
+  Queue& own = on_gpu ? for_gpu_ : worker.is_background ? for_background_ : for_cpu_;
+  // On Linux this affects the thread alone. If it fails, the lane merely competes as an equal.
+  if (worker.is_background) std::ignore = nice(kBackgroundNiceness);
   std::vector<Job*> batch;
   while (true) {
     std::unique_lock lock(mutex_);

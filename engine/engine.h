@@ -10,6 +10,9 @@ namespace hartley {
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kGpu };
 Result<DeviceChoice> parse_device_choice(std::string_view text);
 
+// Indexes joined by commas. None stands for every GPU.
+Result<std::vector<int>> parse_gpus(std::string_view text);
+
 enum class GpuState : uint8_t { kAbsent, kReady, kFailed };
 
 struct BatchReport {
@@ -23,14 +26,18 @@ struct EngineOptions {
   DeviceChoice device = DeviceChoice::kAuto;
   size_t pool_bytes = size_t{512} << 20;
   size_t batch_bytes = size_t{8} << 20;
-  unsigned cpu_lanes = 0;  // 0 is one for each core, up to 16.
-  unsigned gpu_lanes = 4;
+  unsigned cpu_lanes = 0;       // 0 is one for each core, up to 16.
+  unsigned gpu_lanes = 4;       // On each GPU.
+  std::vector<int> gpus = {0};  // None stands for all.
+  // Costly jobs get CPU lanes of their own, which run only when the others leave time.
+  bool has_background = false;
 
   // Both are called on a lane's thread.
   std::function<void(const BatchReport&)> on_batch;
   std::function<void(const Status&)> on_gpu_failure;
   // Tests replace it, to schedule onto a GPU that is not there.
-  std::function<Result<std::unique_ptr<Gpu>>(std::span<uint8_t>)> open_gpu = Gpu::open;
+  std::function<Result<std::unique_ptr<Gpu>>(std::span<uint8_t>, std::vector<int>)> open_gpu =
+      Gpu::open;
 };
 
 // The cores that this process may run on.
@@ -59,7 +66,14 @@ class Engine {
   const std::string& gpu_note() const { return gpu_note_; }
   // Empty unless the device is chosen by cost.
   std::vector<CostModel::Crossover> crossovers() const;
-  size_t lanes() const { return workers_.size(); }
+  // That one job may run on.
+  size_t lanes() const {
+    return workers_.size() - (options_.has_background ? options_.cpu_lanes : 0);
+  }
+  // How many costly jobs one piece of work may have under way, so that others get lanes too.
+  size_t costly_share() const {
+    return options_.has_background ? std::max<size_t>(lanes() / 2, 1) : 4 * lanes();
+  }
 
   // Calls the job's on_done when it has run.
   void submit(JobPtr job);
@@ -69,6 +83,7 @@ class Engine {
  private:
   struct Worker {
     Device device;
+    bool is_background = false;
     std::mutex turn;  // Held while the lane runs.
     std::unique_ptr<Lane> lane;
     std::thread thread;
@@ -87,6 +102,7 @@ class Engine {
   Status start_gpu();
   Device choose(const Job& job, Cost& cost) const;
   bool run_on(Worker& worker, std::span<Job* const> batch);
+  bool is_for_background(const Job& job) const { return job.is_costly && options_.has_background; }
   void work(Worker& worker);
   // These need mutex_.
   bool small_jobs_pay() const;
@@ -98,11 +114,12 @@ class Engine {
   std::string gpu_note_;
   std::atomic<GpuState> gpu_state_ = GpuState::kAbsent;
   std::optional<CostModel> model_;
-  std::deque<Worker> workers_;  // The CPU's, then the GPU's.
+  std::deque<Worker> workers_;  // The CPU's, those in the background, then the GPU's.
 
   std::mutex mutex_;
   // Guarded by mutex_.
   Queue for_cpu_;
+  Queue for_background_;
   Queue for_gpu_;
   bool stopping_ = false;
 };

@@ -3,21 +3,11 @@
 #include "kernels/core/error.h"
 
 namespace hartley {
-namespace {
-
-// A ring counts bytes from row 0 in 64 bits, and a row has up to 2^15 of them.
-constexpr RowOffset kLastFirstRow{uint64_t{1} << 48};
-
-}  // namespace
-
 Result<uint64_t> encode_file(Engine& engine, Source& source, Chain chain, Output& output,
                              const std::optional<Ration>& ration) {
   HtyWriter writer(output, source.description());
   HARTLEY_ASSIGN(RowBlock block, source.next());
-  if (block.first > kLastFirstRow) {
-    return error(Code::kLimit, "the rows start at offset {}; the limit is {}", block.first,
-                 kLastFirstRow);
-  }
+  HARTLEY_TRY(check_first_row(block.first));
   Processor processor(engine, source.description(), block.first, chain,
                       {.frame = [&](ByteView frame) { return writer.write(frame); }});
   if (ration) HARTLEY_TRY(processor.set_ration(*ration));

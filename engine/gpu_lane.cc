@@ -1,9 +1,9 @@
 // A GPU lane copies a batch in, runs its kernels and brings the output back, on its own CUDA
 // stream. With several lanes, one's copies overlap another's kernels.
 #include <algorithm>
+#include <numeric>
 
 #include "engine/lane.h"
-
 #include "kernels/codec/frame_gpu.h"
 #include "kernels/core/error.h"
 #include "kernels/measures/measure_gpu.h"
@@ -22,16 +22,39 @@ struct Results {
   size_t doubles() const { return count + ceil_div(count, sizeof(double)); }
 };
 
+// Makes a GPU this thread's current one for a while.
+class OnDevice {
+ public:
+  explicit OnDevice(int index) {
+    gpu::check(cudaGetDevice(&before_), "use a GPU");
+    if (index != before_) gpu::check(cudaSetDevice(index), "use a GPU");
+    moved_ = index != before_;
+  }
+  ~OnDevice() {
+    if (moved_) cudaSetDevice(before_);
+  }
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+
+ private:
+  int before_ = 0;
+  bool moved_ = false;
+};
+
 class GpuLane final : public Lane {
  public:
-  GpuLane(ByteView mapped, size_t batch_bytes)
-      : mapped_(mapped), workspace_(32 * batch_bytes + (size_t{48} << 20), 2 * batch_bytes) {}
+  // The GPU is the current one.
+  GpuLane(int index, ByteView mapped, size_t batch_bytes)
+      : index_(index),
+        mapped_(mapped),
+        workspace_(32 * batch_bytes + (size_t{48} << 20), 2 * batch_bytes) {}
 
   Status run(std::span<Job* const> batch) override {
     std::vector<Job*> computing;
     std::vector<Job*> decoding;
     for (Job* job : batch) (job->decode ? decoding : computing).push_back(job);
     try {
+      const OnDevice own(index_);
       if (!computing.empty()) compute(computing);
       if (!decoding.empty()) decode(decoding);
       reset();
@@ -81,8 +104,13 @@ class GpuLane final : public Lane {
         job->encoded = with_zstd(*job->frame, frame, encoder_.repeats_in(taken++));
       }
       for (WindowRun& run : job->runs) {
-        run.results.values.assign(value, value + run.count());
-        run.results.reasons.assign(reason, reason + run.count());
+        if (gpu::can_launch(*run.measure)) {
+          run.results.values.assign(value, value + run.count());
+          run.results.reasons.assign(reason, reason + run.count());
+        } else {
+          Scratch scratch;
+          measure_on_cpu(*job, {&run}, scratch);
+        }
         value += run.count();
         reason += run.count();
       }
@@ -107,11 +135,24 @@ class GpuLane final : public Lane {
     size_t next = 0;
     for (size_t j = 0; j < jobs.size(); ++j) {
       const Layout& layout = *jobs[j]->layout;
+      std::vector<Outlet> outlets;
       for (const WindowRun& run : jobs[j]->runs) {
-        tasks.push_back({run.measure.get(), rows[j] + jobs[j]->byte_of(run.results.first),
-                         layout.type, layout.channels, layout.scales.empty() ? nullptr : scales,
-                         run.windows(), values + next, reasons + next});
+        outlets.push_back({values + next, reasons + next});
         next += run.count();
+      }
+      const auto outlet_of = [&](const WindowRun* run) {
+        return outlets[run - jobs[j]->runs.data()];
+      };
+      for (const Bundle& bundle : jobs[j]->bundles()) {
+        const WindowRun& lead = *bundle[0];
+        if (!gpu::can_launch(*lead.measure)) continue;
+        tasks.push_back(
+            {lead.measure.get(),
+             {rows[j] + jobs[j]->byte_of(lead.results.first), layout.type, layout.channels,
+              layout.scales.empty() ? nullptr : scales, lead.windows()},
+             outlet_of(&lead)});
+        for (const WindowRun* rider : std::span(bundle).subspan(1))
+          tasks.back().riders.push_back({rider->measure.get(), outlet_of(rider)});
       }
       scales += layout.scales.size();
     }
@@ -163,6 +204,7 @@ class GpuLane final : public Lane {
     }
   }
 
+  const int index_;
   ByteView mapped_;
   gpu::Workspace workspace_;
   gpu::FrameEncoder encoder_{workspace_};
@@ -171,22 +213,30 @@ class GpuLane final : public Lane {
 
 class CudaGpu final : public Gpu {
  public:
-  explicit CudaGpu(std::span<uint8_t> pool) : pool_(pool) {
-    cudaDeviceProp properties{};
-    gpu::check(cudaGetDeviceProperties(&properties, 0), "use a GPU");
-    name_ = properties.name;
+  CudaGpu(std::span<uint8_t> pool, std::vector<int> indexes)
+      : pool_(pool), mapped_(pool), indexes_(std::move(indexes)) {
+    for (const int index : indexes_) {
+      cudaDeviceProp properties{};
+      gpu::check(cudaGetDeviceProperties(&properties, index), "use a GPU");
+      name_ += (name_.empty() ? "" : ", ") + std::string(properties.name);
+      if (properties.canUseHostPointerForRegisteredMem == 0) mapped_ = {};
+    }
     // The pool is ours and only registered, so it outlives a context that has failed.
-    gpu::check(cudaHostRegister(pool.data(), pool.size(), cudaHostRegisterMapped),
+    const OnDevice first(indexes_[0]);
+    gpu::check(cudaHostRegister(pool.data(), pool.size(),
+                                cudaHostRegisterMapped | cudaHostRegisterPortable),
                "pin the pool (is the memlock limit below memory.pool?)");
-    if (properties.canUseHostPointerForRegisteredMem != 0) mapped_ = pool;
   }
   ~CudaGpu() override { cudaHostUnregister(pool_.data()); }
 
   std::string name() const override { return name_; }
+  size_t count() const override { return indexes_.size(); }
 
   Result<std::unique_ptr<Lane>> make_lane(size_t batch_bytes) override {
     try {
-      return {std::make_unique<GpuLane>(mapped_, batch_bytes)};
+      const int index = indexes_[lanes_++ % indexes_.size()];
+      const OnDevice own(index);
+      return {std::make_unique<GpuLane>(index, mapped_, batch_bytes)};
     } catch (const gpu::Fault& fault) {
       return Status(Code::kIo, fault.what());
     }
@@ -195,17 +245,29 @@ class CudaGpu final : public Gpu {
  private:
   std::span<uint8_t> pool_;
   ByteView mapped_;
+  std::vector<int> indexes_;
+  size_t lanes_ = 0;
   std::string name_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> pool) {
+Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> pool, std::vector<int> indexes) {
   if (int driver = 0; cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
     return error(Code::kUnsupported, "no NVIDIA driver is installed");
   }
   try {
-    return {std::make_unique<CudaGpu>(pool)};
+    int present = 0;
+    gpu::check(cudaGetDeviceCount(&present), "use a GPU");
+    for (const int index : indexes) {
+      if (index >= present)
+        return error(Code::kUnsupported, "there is no GPU {}; the last is {}", index, present - 1);
+    }
+    if (indexes.empty()) {
+      indexes.resize(present);
+      std::iota(indexes.begin(), indexes.end(), 0);
+    }
+    return {std::make_unique<CudaGpu>(pool, std::move(indexes))};
   } catch (const gpu::Fault& fault) {
     return Status(Code::kUnsupported, fault.what());
   }

@@ -33,6 +33,44 @@ JobPtr Job::decoding(Bytes frame, size_t decoded_bytes) {
   return job;
 }
 
+JobPtr Job::measuring(std::shared_ptr<const Layout> layout, SpanList rows,
+                      std::span<const std::shared_ptr<const Measure>> measures) {
+  auto job = std::make_shared<Job>();
+  const uint64_t count = job->rows.rows = rows.size() / layout->row_bytes();
+  for (const auto& measure : measures) {
+    job->runs.push_back({measure,
+                         {.window = count,
+                          .hop = count,
+                          .windows = 1,
+                          .channels = layout->channels,
+                          .width = measure->width()}});
+  }
+  job->rows.samples = std::move(rows);
+  job->layout = std::move(layout);
+  return job;
+}
+
+std::vector<Bundle> Job::bundles() {
+  std::vector<Bundle> all;
+  const auto join = [&](WindowRun& run) {
+    const auto found = std::ranges::find_if(all, [&](const Bundle& bundle) {
+      const WindowRun& lead = *bundle[0];
+      return lead.results.first == run.results.first && lead.windows() == run.windows() &&
+             lead.measure->carries(*run.measure, run.windows()) &&
+             std::ranges::none_of(bundle, [&](const WindowRun* other) {
+               return other->measure->name() == run.measure->name();
+             });
+    });
+    (found == all.end() ? all.emplace_back() : *found).push_back(&run);
+  };
+  for (const bool leads : {true, false}) {
+    for (WindowRun& run : runs) {
+      if (run.measure->carries(*run.measure, run.windows()) == leads) join(run);
+    }
+  }
+  return all;
+}
+
 size_t Job::input_bytes() const {
   return decode ? encoded.size() : rows.samples.size() + (frame ? frame->times.size() : 0);
 }

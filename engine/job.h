@@ -34,8 +34,11 @@ struct WindowRun {
   Windows windows() const {
     return {static_cast<uint32_t>(results.window), results.hop, results.windows};
   }
-  size_t count() const { return size_t{results.windows} * results.channels; }
+  size_t count() const { return results.windows * results.values_per_window(); }
 };
+
+// Runs that one pass computes: the first carries the others.
+using Bundle = std::vector<WindowRun*>;
 
 // One stream's part of a batch: some rows, and the frame and windows to compute from them; or else
 // a frame to decode. Either device can run it, again if need be.
@@ -45,7 +48,8 @@ struct Job {
   RowSpans rows;
   std::optional<FrameInput> frame;  // Its rows are among `rows`.
   std::vector<WindowRun> runs;
-  Bytes encoded;  // The output of `frame`; with `decode` set, the input.
+  bool is_costly = false;  // Its measures are slow enough that other work should go first.
+  Bytes encoded;           // The output of `frame`; with `decode` set, the input.
 
   bool decode = false;
   size_t decoded_bytes = 0;
@@ -58,7 +62,12 @@ struct Job {
   // The frame's rows outlast the job.
   static std::shared_ptr<Job> encoding(FrameInput frame);
   static std::shared_ptr<Job> decoding(Bytes frame, size_t decoded_bytes);
+  // One window of all the rows, which outlast the job.
+  static std::shared_ptr<Job> measuring(std::shared_ptr<const Layout> layout, SpanList rows,
+                                        std::span<const std::shared_ptr<const Measure>> measures);
 
+  // Every run, once.
+  std::vector<Bundle> bundles();
   // Where a row lies in rows.samples.
   size_t byte_of(RowOffset row) const { return (row - rows.first) * layout->row_bytes(); }
   size_t input_bytes() const;

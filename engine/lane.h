@@ -19,16 +19,19 @@ class Lane {
 };
 
 std::unique_ptr<Lane> make_cpu_lane();
+void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch);
 
-// The first GPU, with the pool pinned for as long as this lives.
+// Some GPUs, with the pool pinned for as long as this lives.
 class Gpu {
  public:
-  // Fails with the reason if there is no usable GPU, or if the build has no CUDA.
-  static Result<std::unique_ptr<Gpu>> open(std::span<uint8_t> pool);
+  // Fails with the reason if there is no usable GPU, or if the build has no CUDA. `indexes`
+  // may name one several times, and none stands for all.
+  static Result<std::unique_ptr<Gpu>> open(std::span<uint8_t> pool, std::vector<int> indexes);
   virtual ~Gpu() = default;
 
   virtual std::string name() const = 0;
-  // The lane allocates now what batches of up to `batch_bytes` need.
+  virtual size_t count() const = 0;
+  // On each GPU in turn. The lane allocates now what batches of up to `batch_bytes` need.
   virtual Result<std::unique_ptr<Lane>> make_lane(size_t batch_bytes) = 0;
 };
 

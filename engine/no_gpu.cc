@@ -12,7 +12,9 @@ Status no_cuda() {
 
 }  // namespace
 
-Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> /*pool*/) { return no_cuda(); }
+Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> /*pool*/, std::vector<int> /*indexes*/) {
+  return no_cuda();
+}
 Result<std::unique_ptr<GpuCompressor>> GpuCompressor::open(size_t /*most_bytes*/) {
   return no_cuda();
 }

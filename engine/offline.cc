@@ -26,6 +26,7 @@ void JobQueue::submit_held() {
 }
 
 void JobQueue::add(JobPtr job) {
+  most_jobs_ = job->is_costly ? engine_.costly_share() : 4 * engine_.lanes();
   submit_held();
   held_ = std::move(job);
   if (!jobs_.empty()) submit_held();
@@ -41,6 +42,13 @@ JobPtr JobQueue::take() {
   jobs_.pop_front();
   bytes_ -= heap_bytes(*job);
   return job;
+}
+
+Status check_first_row(RowOffset first) {
+  // A ring counts bytes from row 0 in 64 bits, and a row has up to 2^15 of them.
+  constexpr RowOffset kLast{uint64_t{1} << 48};
+  if (first <= kLast) return {};
+  return error(Code::kLimit, "the rows start at offset {}; the limit is {}", first, kLast);
 }
 
 size_t Processor::pool_bytes(const Description& description,
@@ -69,9 +77,12 @@ Status Processor::set_measures(std::span<const MeasureSpec> measures) {
   return pipeline_.set_measures(std::move(cursors));
 }
 
+uint64_t Processor::rationed_rows(const Ration& ration) const {
+  return uint64_t{ration.frames} * rows_per_frame(description_) + pipeline_.longest_window() - 1;
+}
+
 Status Processor::set_ration(Ration ration) {
-  const size_t bytes =
-      Pipeline::floor_bytes(description_, uint64_t{ration.frames} * rows_per_frame(description_));
+  const size_t bytes = Pipeline::floor_bytes(description_, rationed_rows(ration));
   if (!pipeline_.ring().account().set_floor(bytes / Pool::kBlockBytes).ok()) {
     return error(Code::kLimit,
                  "the streams that are open leave less than {} of the pool; raise memory.pool",
@@ -84,8 +95,7 @@ Status Processor::set_ration(Ration ration) {
 RowOffset Processor::reserve(RowOffset wanted) {
   Ring& ring = pipeline_.ring();
   if (!ration_) return ring.reserve(wanted);
-  const uint64_t most_rows = uint64_t{ration_->frames} * rows_per_frame(description_);
-  return ring.reserve(std::min(wanted, ring.begin() + most_rows));
+  return ring.reserve(std::min(wanted, ring.begin() + rationed_rows(*ration_)));
 }
 
 Status Processor::add(const RowBlock& block) {

@@ -22,7 +22,7 @@ class JobQueue {
   void add(JobPtr job);
   bool empty() const { return jobs_.empty() && !held_; }
   // Enough is under way to keep every lane busy.
-  bool full() const { return jobs_.size() >= 4 * engine_.lanes() || bytes_ >= most_bytes_; }
+  bool full() const { return jobs_.size() >= most_jobs_ || bytes_ >= most_bytes_; }
   // Waits for the oldest job.
   JobPtr take();
 
@@ -33,6 +33,7 @@ class JobQueue {
   const size_t most_bytes_;
   std::deque<std::pair<JobPtr, std::future<void>>> jobs_;
   size_t bytes_ = 0;
+  size_t most_jobs_ = SIZE_MAX;
   JobPtr held_;  // A job that is alone is kept back, for take() to run on its own thread.
 };
 
@@ -43,6 +44,9 @@ struct Ration {
   // fails to end the work.
   std::function<Status()> wait;
 };
+
+// Fails if a Processor cannot start there.
+Status check_first_row(RowOffset first);
 
 // Measures and encodes rows as they are added, in bounded memory.
 class Processor {
@@ -61,7 +65,8 @@ class Processor {
             std::optional<Chain> chain, Sink sink);
 
   Status set_measures(std::span<const MeasureSpec> measures);
-  // Reserves the ration in the pool, and keeps within it. For a processor with no measures.
+  // Reserves the ration in the pool, and keeps within it. The measures are set already, and their
+  // longest window comes on top.
   Status set_ration(Ration ration);
   // The rows must follow those before them.
   Status add(const RowBlock& block);
@@ -73,6 +78,7 @@ class Processor {
  private:
   Status cut_jobs(bool lone_windows);
   Status take_one();
+  uint64_t rationed_rows(const Ration& ration) const;
   RowOffset reserve(RowOffset wanted);
 
   Pipeline pipeline_;

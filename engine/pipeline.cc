@@ -8,9 +8,15 @@ namespace hartley {
 namespace {
 
 // A measure's share of one job. Long work runs in slices of these sizes, or of one window.
-constexpr uint64_t kSliceVisits = uint64_t{32} << 20;
+constexpr uint64_t kSliceWork = uint64_t{32} << 20;
 constexpr uint64_t kSliceResults = uint64_t{1} << 17;
 constexpr uint64_t kSliceBytes = uint64_t{2} << 20;
+// A slice takes its first window afresh, so one that slides a long window is longer, up to this.
+constexpr uint64_t kMostSliceResults = uint64_t{1} << 19;
+// So that one window's results fit in a message.
+constexpr uint64_t kMostWindowValues = uint64_t{1} << 18;
+// Measures that take more than this for a sample would hold up a frame.
+constexpr uint64_t kMostLightWork = 16;
 
 uint64_t windows_before(const MeasureCursor& cursor, RowOffset end) {
   const RowOffset first_end = cursor.next + cursor.spec.window;
@@ -19,14 +25,30 @@ uint64_t windows_before(const MeasureCursor& cursor, RowOffset end) {
 }
 
 uint32_t windows_in_slice(const MeasureSpec& spec, const Layout& layout, uint64_t available) {
-  Windows windows{
-      spec.window, spec.hop,
-      static_cast<uint32_t>(std::min({available, kSliceResults / layout.channels,
-                                      kSliceBytes / layout.row_bytes() / spec.hop + 1}))};
+  const uint64_t each = uint64_t{layout.channels} * spec.measure->width();
+  const uint64_t results = std::clamp<uint64_t>(uint64_t{spec.window} * layout.channels / 2,
+                                                kSliceResults, kMostSliceResults);
+  const uint64_t rows = std::max<uint64_t>(kSliceBytes / layout.row_bytes(), spec.window / 2);
+  Windows windows{spec.window, spec.hop,
+                  static_cast<uint32_t>(std::min(
+                      {available, std::max<uint64_t>(results / each, 1), rows / spec.hop + 1}))};
   // Sliding a long window costs several passes over it before it moves at all.
-  const uint64_t most_visits = std::max(kSliceVisits / layout.channels, uint64_t{16} * spec.window);
-  while (windows.count > 1 && spec.measure->cpu_visits(windows) > most_visits) windows.count /= 2;
+  const uint64_t most_work = std::max(kSliceWork / layout.channels, uint64_t{64} * spec.window);
+  while (windows.count > 1 && spec.measure->cpu_work(windows) > most_work) windows.count /= 2;
   return windows.count;
+}
+
+// Whether their work is little beside that of a frame, for each sample and for any one window.
+bool are_light(std::span<const MeasureCursor> measures, const Layout& layout) {
+  uint64_t per_sample = 0;
+  for (const MeasureCursor& cursor : measures) {
+    const MeasureSpec& spec = cursor.spec;
+    const Windows slice{spec.window, spec.hop, windows_in_slice(spec, layout, kSliceResults)};
+    per_sample += spec.measure->cpu_work(slice) / (slice.count * slice.hop);
+    if (spec.measure->cpu_work({spec.window, spec.hop, 1}) * layout.channels > kSliceWork / 8)
+      return false;
+  }
+  return per_sample <= kMostLightWork;
 }
 
 }  // namespace
@@ -46,17 +68,27 @@ size_t Pipeline::floor_bytes(const Description& description, uint64_t window) {
          (description.timestamped() ? column(sizeof(int64_t)) + Pool::kBlockBytes : 0);
 }
 
+Status Pipeline::check_results(const Description& description, const MeasureSpec& spec) {
+  const uint64_t values = uint64_t{spec.measure->width()} * description.channel_count();
+  if (values <= kMostWindowValues) return {};
+  return error(Code::kLimit,
+               "{} bins on each of {} channels make {} values for a window; the limit is {}",
+               spec.measure->width(), description.channel_count(), values, kMostWindowValues);
+}
+
 Status Pipeline::set_measures(std::vector<MeasureCursor> measures) {
   uint64_t longest = 1;
   for (MeasureCursor& cursor : measures) {
     const auto kept = std::ranges::find(measures_, cursor.id, &MeasureCursor::id);
     if (kept != measures_.end())
       cursor = {cursor.id, cursor.spec, kept->next, kept->seen, cursor.stop};
+    HARTLEY_TRY(check_results(description_, cursor.spec));
     longest = std::max<uint64_t>(longest, cursor.spec.window);
   }
   HARTLEY_TRY(ring_->account().set_floor(floor_bytes(description_, longest) / Pool::kBlockBytes));
   measures_ = std::move(measures);
   longest_window_ = longest;
+  is_costly_ = !are_light(measures_, *layout_);
   return {};
 }
 
@@ -142,6 +174,7 @@ void Pipeline::cut_windows(RowOffset horizon, Job& job) {
     if (count == 0) continue;
     ResultBlock block{cursor.id,       cursor.next, cursor.spec.window,
                       cursor.spec.hop, count,       layout_->channels};
+    block.width = cursor.spec.measure->width();
     if (description_.clock.kind != Clock::Kind::kNone) {
       block.times.resize(count);
       for (uint32_t k = 0; k < count; ++k) block.times[k] = ring_->time_of(block.start_of(k));
@@ -158,9 +191,9 @@ JobPtr Pipeline::cut(bool lone_windows) {
 
   auto job = std::make_shared<Job>(Job{.owner = ring_, .layout = layout_});
   const RowOffset reach = horizon(with_frame ? frame_stop : ring_->end());
-  // A frame does not wait for a measure that is behind it, nor for a very long window.
-  const bool light = longest_window_ * layout_->channels <= kSliceVisits / 8;
-  if (!with_frame || (light && reach > framed_)) cut_windows(reach, *job);
+  // A frame does not wait for a measure that is behind it, nor for costly ones.
+  if (!with_frame || (!is_costly_ && reach > framed_)) cut_windows(reach, *job);
+  job->is_costly = is_costly_ && !with_frame;
 
   RowOffset first = with_frame ? framed_ : RowOffset::max();
   RowOffset end = with_frame ? frame_stop : RowOffset();

@@ -35,6 +35,9 @@ class Pipeline {
   // The pool memory that a stream needs for the longest of these windows.
   static size_t floor_bytes(const Description& description, uint64_t window);
 
+  // Fails if one window would have too many values.
+  static Status check_results(const Description& description, const MeasureSpec& spec);
+
   // Keeps the cursors of measures whose ids stay. Fails if the pool cannot hold their windows.
   Status set_measures(std::vector<MeasureCursor> measures);
   // Where the measures stand, past the windows that have been cut and the breaks behind those.
@@ -47,6 +50,8 @@ class Pipeline {
   // For readers of the ring's rows on other threads.
   std::shared_ptr<const void> owner() const { return ring_; }
   uint64_t longest_window() const { return longest_window_; }
+  // Whether its windows get jobs of their own, which are marked as costly.
+  bool is_costly() const { return is_costly_; }
 
   // Ends the frame being filled, and returns where.
   RowOffset flush();
@@ -93,6 +98,7 @@ class Pipeline {
   std::optional<Chain> chain_;
   std::vector<MeasureCursor> measures_;
   uint64_t longest_window_ = 1;
+  bool is_costly_ = false;
   RowOffset framed_;
   // Where frames must end, each with the chain for the rows before it.
   std::deque<std::pair<RowOffset, Chain>> flushes_;

@@ -4,6 +4,7 @@ hartley_layer(formats
   description.cc
   hty.cc
   io.cc
+  npy.cc
   raw.cc
   rows.cc
   time_text.cc

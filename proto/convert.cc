@@ -226,6 +226,7 @@ void to_proto(const ResultBlock& block, v1::ResultBlock& out) {
   out.set_hop(block.hop);
   out.set_windows(block.windows);
   out.set_channels(block.channels);
+  out.set_width(block.width);
   out.mutable_values()->Add(block.values.begin(), block.values.end());
   out.mutable_times()->Add(block.times.begin(), block.times.end());
   Reason described = Reason::kNone;
@@ -246,8 +247,9 @@ Result<ResultBlock> from_proto(const v1::ResultBlock& message) {
                     message.channels(),
                     {message.values().begin(), message.values().end()},
                     values_of<Reason>(bytes_of(message.reasons())),
-                    {message.times().begin(), message.times().end()}};
-  if (block.values.size() != size_t{block.windows} * block.channels ||
+                    {message.times().begin(), message.times().end()},
+                    message.width()};
+  if (block.values.size() != block.windows * block.values_per_window() ||
       (!block.times.empty() && block.times.size() != block.windows)) {
     return error(Code::kInvalid, "the daemon sent results of the wrong size at offset {}",
                  block.first);

@@ -11,7 +11,10 @@ add_executable(hartley_tests
   unit/formats_test.cc
   unit/intake_test.cc
   unit/journal_test.cc
+  unit/measures_test.cc
+  unit/naive_measures.cc
   unit/shannon_test.cc
+  $<$<BOOL:${HARTLEY_GPU}>:unit/sort_test.cc>
   unit/store_test.cc
   unit/text_test.cc)
 target_link_libraries(hartley_tests PRIVATE

@@ -56,6 +56,12 @@ void add_stream(const Stream& stream, const Stream::Gauges& now, Gauges& gauges)
              now.standing.accepted.value);
   gauges.set("hartley_stream_framed_rows", "The rows in stored frames.", own,
              now.standing.framed.value);
+  gauges.set("hartley_stream_unmeasured_rows",
+             "The rows behind the last that every measure has reached.", own,
+             now.standing.accepted - std::min(now.standing.measured, now.standing.accepted));
+  gauges.set("hartley_stream_slowed_by_measures",
+             "1 while the stream's writer waits for its measures to catch up.", own,
+             now.is_slowed ? 1 : 0);
   gauges.set("hartley_stream_stored_bytes", "The size of the stream's frames.", own,
              now.stored_bytes);
   if (now.last_row == 0) return;

@@ -10,7 +10,8 @@ ResultBuffer::ResultBuffer(Budget& budget, const LastWindows& stored) : budget_(
 
 void ResultBuffer::add(ResultBlock block) {
   Series& series = series_[block.measure];
-  series.latest.values.assign(block.values.end() - block.channels, block.values.end());
+  if (block.width == 1)
+    series.latest.values.assign(block.values.end() - block.channels, block.values.end());
   series.latest.computed = Instant::clock::now();
   const size_t size = bytes_in(block);
   bytes_ += size;

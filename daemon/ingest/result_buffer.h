@@ -9,7 +9,7 @@ namespace hartley {
 class ResultBuffer {
  public:
   struct Latest {
-    std::vector<double> values;  // By channel.
+    std::vector<double> values;  // By channel. A histogram has none.
     Instant computed;
   };
 

@@ -68,8 +68,11 @@ void Stream::cut_jobs(Instant now) {
       awake_->last_frame_cut = awake_->unframed_since = now;
     } else if (pipeline.measured() < std::min(pipeline.framed(), pipeline.ring().end()) ||
                awake_->limit <= accepted_) {
-      // The measures are behind, so they get all the lanes.
-      if (pipeline.jobs_out() >= services_.engine.lanes()) return;
+      // The measures are behind, so they get all the lanes, or their share of them if they are
+      // costly.
+      const Engine& engine = services_.engine;
+      if (pipeline.jobs_out() >= (pipeline.is_costly() ? engine.costly_share() : engine.lanes()))
+        return;
     } else if (pipeline.jobs_out() > 0) {
       // Windows gather while a job is out, so their batches grow with the load.
       return;
@@ -260,6 +263,7 @@ Result<Stream::Results> Stream::results(uint32_t measure, RowOffset from, uint32
 Stream::Gauges Stream::gauges(bool with_results) const {
   const std::lock_guard lock(mutex_);
   Gauges gauges{record_.description.labels, standing_locked(), extent_.stored_bytes, last_row_};
+  gauges.is_slowed = awake_ && awake_->blocked_since && gauges.standing.measured < extent_.end;
   for (const MeasureCursor& cursor : cursors_) {
     const ResultBuffer::Latest* latest = results_.latest(cursor.id);
     if (with_results && latest != nullptr && !cursor.is_retired())

@@ -8,7 +8,6 @@
 namespace hartley {
 namespace {
 
-constexpr size_t kMostMeasures = 64;
 constexpr size_t kMostRetiredMeasures = 4096;
 
 Description without_labels(Description description) {
@@ -29,6 +28,7 @@ Status check_measures(const std::vector<MeasureCursor>& cursors, const Descripti
                    "it has another measure called {}; rename the new one with as=NAME",
                    quoted_text(cursor.spec.label()));
     }
+    HARTLEY_TRY(Pipeline::check_results(description, cursor.spec));
     const size_t needed = Pipeline::floor_bytes(description, cursor.spec.window) + 2 * kFrameBytes;
     if (needed > config.share_bytes()) {
       return error(Code::kLimit,

@@ -1,4 +1,4 @@
-#include "daemon/rpc/codec_calls.h"
+#include "daemon/rpc/one_off.h"
 #include "engine/file_codec.h"
 #include "kernels/core/error.h"
 #include "proto/convert.h"
@@ -59,8 +59,8 @@ class Decompress {
 
 }  // namespace
 
-Status serve_decompress(Engine& engine, const Ration& ration, const DecompressExchange& exchange) {
-  return Decompress(exchange).run(engine, ration);
+Status serve_decompress(const OneOff& call, const DecompressExchange& exchange) {
+  return Decompress(exchange).run(call.engine(), call.ration);
 }
 
 }  // namespace hartley

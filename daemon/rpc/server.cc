@@ -12,8 +12,8 @@
 
 #include "daemon/listen.h"
 #include "daemon/rpc/call_status.h"
-#include "daemon/rpc/codec_calls.h"
 #include "daemon/rpc/ingest_queue.h"
+#include "daemon/rpc/one_off.h"
 #include "daemon/rpc/readers.h"
 #include "formats/description.h"
 #include "hartley/v1/service.grpc.pb.h"
@@ -25,14 +25,16 @@ using grpc::ServerContext;
 
 constexpr uint32_t kMostPageStreams = 1000;
 constexpr size_t kPageBytes = size_t{1} << 20;
-// Threads for unary calls, besides those of the readers and the codec calls.
+// Threads for unary calls, besides those of the readers and the one-off calls.
 constexpr int kUnaryThreads = 256;
 constexpr int kLeastPingMilliseconds = 5000;
 constexpr int kKeepaliveMilliseconds = 60'000;
 constexpr std::chrono::milliseconds kShutdownGrace{500};
-// Codec calls get a frame for each this much of the pool, which keeps them under a quarter of it.
+// One-off calls get a frame for each this much of the pool, which keeps them under a quarter of it.
 constexpr uint64_t kPoolBytesPerFrame = 5 * kFrameBytes;
 constexpr uint64_t kMostCallFrames = 8;
+// A Measure call may hold a window on top, which is 16 MiB with the default pool.
+constexpr uint64_t kPoolBytesPerWindowByte = 32;
 constexpr std::chrono::milliseconds kPoolPause{2};
 
 Status client_gone() { return {Code::kCancelled, "the client has gone"}; }
@@ -40,8 +42,10 @@ Status client_gone() { return {Code::kCancelled, "the client has gone"}; }
 class Service final : public v1::HartleyService::WithRawMethod_Ingest<v1::HartleyService::Service> {
  public:
   explicit Service(Registry& registry) : registry_(registry) {
-    add_codec_call("Compress", serve_compress);
-    add_codec_call("Decompress", serve_decompress);
+    add_one_off("Compress", serve_compress);
+    add_one_off("Decompress", serve_decompress);
+    add_one_off("Measure", serve_measure);
+    add_one_off("Distance", serve_distance);
   }
 
   grpc::Status CreateStream(ServerContext* context, const v1::CreateStreamRequest* request,
@@ -133,27 +137,27 @@ class Service final : public v1::HartleyService::WithRawMethod_Ingest<v1::Hartle
   }
 
   template <typename Request, typename Response>
-  using ServeCodec = Status (*)(Engine&, const Ration&, const Exchange<Request, Response>&);
+  using ServeOneOff = Status (*)(const OneOff&, const Exchange<Request, Response>&);
   template <typename Response>
   using RawStream = grpc::ServerReaderWriter<Response, grpc::ByteBuffer>;
 
   // The generated handler would take a request that does not parse for the end of the requests,
   // and close a file that lacks rows. This one takes them as bytes.
   template <typename Request, typename Response>
-  void add_codec_call(const std::string& name, ServeCodec<Request, Response> serve) {
+  void add_one_off(const std::string& name, ServeOneOff<Request, Response> serve) {
     const auto* method = Request::descriptor()->file()->service(0)->FindMethodByName(name);
     MarkMethodStreamed(
         method->index(),
         new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, Response>(
             [serve](Service* self, ServerContext* context, RawStream<Response>* stream) {
-              return self->serve_codec_call(*context, *stream, serve);
+              return self->serve_one_off(*context, *stream, serve);
             },
             this));
   }
 
   template <typename Request, typename Response>
-  grpc::Status serve_codec_call(ServerContext& context, RawStream<Response>& stream,
-                                ServeCodec<Request, Response> serve) {
+  grpc::Status serve_one_off(ServerContext& context, RawStream<Response>& stream,
+                             ServeOneOff<Request, Response> serve) {
     Services& services = registry_.services();
     const auto check = [&] {
       return context.IsCancelled() ? client_gone() : registry_.check_accepting();
@@ -176,21 +180,24 @@ class Service final : public v1::HartleyService::WithRawMethod_Ingest<v1::Hartle
       return check();
     };
     const uint64_t frames = services.config.pool_bytes / kPoolBytesPerFrame;
-    const uint64_t most = std::min(services.config.max_codec_calls, frames);
+    const uint64_t most = std::min(services.config.max_one_off_calls, frames);
     const Ration ration{static_cast<uint32_t>(std::min(frames / most, kMostCallFrames)), wait};
     const Status status =
-        ++codec_calls_ > most
-            ? error(Code::kLimit,
-                    "{} Compress and Decompress calls are open already; end one, or raise {}", most,
-                    most < services.config.max_codec_calls ? "memory.pool" : "grpc.max_codec_calls")
-            : serve(services.engine, ration, {receive, send});
-    --codec_calls_;
+        ++one_offs_ > most
+            ? error(Code::kLimit, "{} one-off calls are open already; end one, or raise {}", most,
+                    most < services.config.max_one_off_calls ? "memory.pool"
+                                                             : "grpc.max_one_off_calls")
+            : serve({registry_, ration, services.config.pool_bytes / kPoolBytesPerWindowByte,
+                     distance_bytes_, check},
+                    {receive, send});
+    --one_offs_;
     return finish(context, status);
   }
 
   Registry& registry_;
   std::atomic<uint64_t> readers_ = 0;
-  std::atomic<uint64_t> codec_calls_ = 0;
+  std::atomic<uint64_t> one_offs_ = 0;
+  std::atomic<uint64_t> distance_bytes_ = 0;
 };
 
 class Server final : public RpcServer {
@@ -219,7 +226,7 @@ class Server final : public RpcServer {
     builder.SetResourceQuota(
         grpc::ResourceQuota("hartley")
             .Resize(config.grpc_buffers)
-            .SetMaxThreads(static_cast<int>(config.max_readers + config.max_codec_calls) +
+            .SetMaxThreads(static_cast<int>(config.max_readers + config.max_one_off_calls) +
                            kUnaryThreads));
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);

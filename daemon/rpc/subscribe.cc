@@ -162,14 +162,15 @@ class Subscription {
       if (wants(specs[id])) open.push_back(id);
     }
 
-    const auto most = static_cast<uint32_t>(
-        std::max<size_t>(kReplyBytes / kResultBytes / stream.description().channels.size(), 1));
     while (!open.empty() && bytes_ < kReplyBytes) {
       // The measure that is furthest behind goes first, which keeps results roughly in order.
       const auto id =
           std::ranges::min_element(open, {}, [&](uint32_t m) { return places[m].seen; });
       const MeasureSpec& spec = specs[*id];
       Place& place = places[*id];
+      const size_t each =
+          kResultBytes * stream.description().channels.size() * spec.measure->width();
+      const auto most = static_cast<uint32_t>(std::max<size_t>(kReplyBytes / each, 1));
       HARTLEY_ASSIGN(Stream::Results found, stream.results(*id, place.seen, most));
       auto& [block, gap] = found;
       if (request_.stop_when_caught_up()) trim_to(block, followed.goal.value_or(RowOffset()));

@@ -81,8 +81,9 @@ Bytes serialize(const ResultBlock& block) {
   Bytes bytes;
   bytes.reserve(bytes_in(block));
   ByteWriter writer(bytes);
-  for (const uint64_t number : {uint64_t{block.measure}, block.first.value, block.window, block.hop,
-                                uint64_t{block.windows}, uint64_t{block.channels}}) {
+  for (const uint64_t number :
+       {uint64_t{block.measure}, block.first.value, block.window, block.hop,
+        uint64_t{block.windows}, uint64_t{block.channels}, uint64_t{block.width}}) {
     writer.varint(number);
   }
   writer.sized(bytes_of(block.values));
@@ -97,16 +98,13 @@ Bytes serialize(const ResultBlock& block) {
 Result<ResultBlock> parse_result_block(ByteView bytes) {
   ByteReader reader(bytes);
   const auto small = [&] { return static_cast<uint32_t>(reader.varint()); };
-  ResultBlock block{small(),
-                    RowOffset(reader.varint()),
-                    reader.varint(),
-                    reader.varint(),
-                    small(),
-                    small(),
-                    values_of<double>(reader.sized()),
-                    values_of<Reason>(reader.sized()),
-                    values_of<int64_t>(reader.sized())};
-  if (block.values.empty() || block.values.size() != size_t{block.windows} * block.channels ||
+  ResultBlock block{small(), RowOffset(reader.varint()), reader.varint(), reader.varint(), small(),
+                    small()};
+  block.width = small();
+  block.values = values_of<double>(reader.sized());
+  block.reasons = values_of<Reason>(reader.sized());
+  block.times = values_of<int64_t>(reader.sized());
+  if (block.values.empty() || block.values.size() != block.windows * block.values_per_window() ||
       block.hop == 0 || (!block.times.empty() && block.times.size() != block.windows)) {
     reader.fail();
   }
@@ -125,8 +123,10 @@ bool continues(const ResultBlock& block, const ResultBlock& more) {
 }
 
 void extend(ResultBlock& block, const ResultBlock& more, uint32_t skip, uint32_t most) {
-  if (block.windows == 0)
+  if (block.windows == 0) {
     block = {more.measure, more.start_of(skip), more.window, more.hop, 0, more.channels};
+    block.width = more.width;
+  }
   const uint32_t count = std::min(most, more.windows - skip);
   const auto append = [&](auto& to, const auto& from) {
     const size_t each = from.size() / more.windows;

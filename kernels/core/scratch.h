@@ -13,7 +13,7 @@ namespace hartley {
 class Scratch {
  public:
   // A call that needs several buffers at once takes each from its own slot.
-  enum Slot : uint8_t { kChannel, kSymbols, kCounts, kSorted, kTiles, kSlotCount };
+  enum Slot : uint8_t { kChannel, kSymbols, kCounts, kSorted, kTiles, kWindow, kRanks, kSlotCount };
 
   // Uninitialised and aligned for any vector, with a vector's worth of slack behind it. Valid
   // until the slot is asked for again.

@@ -42,10 +42,22 @@ std::string_view explain(Reason reason) {
     case Reason::kEmpty:
       return "no sample is left to count: each is NaN or outside the range";
     case Reason::kInfinite:
-      return "the window's range is infinite; give range=LO..HI";
+      return "the window holds an infinity, or values so large that they overflow; bins can take "
+             "those with range=LO..HI";
     case Reason::kSaturated:
       return "every value is distinct, so the entropy only reflects the window's length; "
              "add bins=N";
+    case Reason::kShort:
+      return "the window has too few samples for these parameters; lengthen it";
+    case Reason::kNoMatch:
+      return "no templates match; raise r or lengthen the window";
+    case Reason::kNoLongerMatch:
+      return "no templates that match still do with one more sample; raise r or lengthen the "
+             "window";
+    case Reason::kTies:
+      return "so many values are equal that a spacing is 0; raise spacing, or use shannon";
+    case Reason::kConstant:
+      return "every value is the same, so there is no spread to divide by";
   }
   return "the result is undefined for a reason that this version does not know";
 }

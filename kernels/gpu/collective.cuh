@@ -10,6 +10,26 @@ constexpr uint32_t kWholeWarp = 0xFFFFFFFF;
 
 __device__ inline uint32_t lane() { return threadIdx.x % kWarp; }
 
+__device__ inline uint32_t grid_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+// What the launch asked for, aligned to 16 bytes.
+template <typename T>
+__device__ __forceinline__ T* dynamic_shared() {
+  extern __shared__ __align__(16) uint8_t launched[];
+  return reinterpret_cast<T*>(launched);
+}
+
+// The last i below `count` whose start(i) is at most `place`. The starts rise from 0.
+template <typename Start>
+__device__ uint32_t last_at_most(uint32_t count, uint32_t place, Start start) {
+  uint32_t first = 0;
+  for (uint32_t end = count; end - first > 1;) {
+    const uint32_t middle = (first + end) / 2;
+    (start(middle) <= place ? first : end) = middle;
+  }
+  return first;
+}
+
 // How many of `lanes` come before this one.
 __device__ inline uint32_t rank_in(uint32_t lanes) {
   uint32_t before;

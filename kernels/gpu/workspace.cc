@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "kernels/core/sample.h"
+#include "kernels/gpu/fourier.h"
 
 namespace hartley::gpu {
 namespace {
@@ -39,9 +40,10 @@ void* Arena::take(size_t bytes) {
   return static_cast<uint8_t*>(chunks_.back().memory.get()) + used_ - bytes;
 }
 
-void Arena::reset() {
-  while (chunks_.size() > 1) chunks_.pop_back();
-  used_ = 0;
+void Arena::rewind(Mark to) {
+  if (chunks_.size() > to.chunks && kind_ == Kind::kDevice) cudaDeviceSynchronize();
+  while (chunks_.size() > to.chunks) chunks_.pop_back();
+  used_ = to.used;
 }
 
 Workspace::Workspace(size_t device_bytes, size_t pinned_bytes)
@@ -65,6 +67,11 @@ Workspace::Workspace(size_t device_bytes, size_t pinned_bytes)
   };
   processors_ = attribute(cudaDevAttrMultiProcessorCount);
   most_shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+}
+
+Fourier& Workspace::fourier() {
+  if (!fourier_) fourier_ = std::make_shared<Fourier>(*this);
+  return *fourier_;
 }
 
 void Workspace::copy(void* to, const void* from, size_t bytes) {
@@ -103,8 +110,8 @@ void Workspace::wait(Wait how) {
 }
 
 void Workspace::reset() {
-  device_.reset();
-  pinned_.reset();
+  device_.rewind({});
+  pinned_.rewind({});
 }
 
 }  // namespace hartley::gpu

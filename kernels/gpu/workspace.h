@@ -33,8 +33,13 @@ class Arena {
   Arena(Kind kind, size_t bytes);
   void* take(size_t bytes);
   size_t left() const { return chunks_.back().size - used_; }
-  // Takes everything back, and frees what was allocated apart.
-  void reset();
+  struct Mark {
+    size_t chunks = 1;
+    size_t used = 0;
+  };
+  Mark mark() const { return {chunks_.size(), used_}; }
+  // Takes back everything since the mark, and frees what was allocated apart.
+  void rewind(Mark to);
 
  private:
   struct Chunk {
@@ -48,12 +53,57 @@ class Arena {
   size_t used_ = 0;  // Of the last chunk.
 };
 
+struct Grid {
+  dim3 blocks;
+  uint32_t threads;
+  uint32_t shared_bytes = 0;
+
+  // A thread for each item.
+  static Grid over(uint32_t items, uint32_t threads = 256) {
+    return {(items + threads - 1) / threads, threads};
+  }
+};
+
+class Fourier;
+
 // Memory from it lasts until reset(). Copies and kernels are queued on its stream.
 class Workspace {
  public:
   Workspace(size_t device_bytes, size_t pinned_bytes);
 
+  // Device memory that is taken while this lives is handed out again afterwards, to work that is
+  // queued behind the work that used it.
+  class Loan {
+   public:
+    explicit Loan(Workspace& workspace) : arena_(workspace.device_), mark_(arena_.mark()) {}
+    ~Loan() { arena_.rewind(mark_); }
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+
+   private:
+    Arena& arena_;
+    const Arena::Mark mark_;
+  };
+
   cudaStream_t stream() const { return stream_.get(); }
+  Fourier& fourier();
+
+#ifdef __CUDACC__
+  template <typename... Wanted, typename... Given>
+  void launch(void (*kernel)(Wanted...), Grid grid, Given... given) {
+    kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream()>>>(
+        static_cast<Wanted>(given)...);
+    check(cudaGetLastError(), "start a kernel");
+  }
+#endif
+  // For CUB's calls, which say how much memory they need when they are given none.
+  template <typename Call>
+  void run_cub(Call call) {
+    const Loan loan(*this);
+    size_t bytes = 0;
+    check(call(nullptr, bytes), "run CUB");
+    check(call(device<uint8_t>(bytes + 1), bytes), "run CUB");
+  }
 
   template <typename T>
   T* device(size_t count) {
@@ -109,6 +159,13 @@ class Workspace {
     copy(memory, values, count * sizeof(T));
     return memory;
   }
+  // Waits for it.
+  template <typename T>
+  T fetch(const T* value) {
+    const T* const fetched = download(value, 1);
+    wait();
+    return *fetched;
+  }
   // A device copy of a table that never changes or moves. It is made once and outlasts reset().
   template <typename T>
   const T* constant(std::span<const T> table) {
@@ -135,6 +192,7 @@ class Workspace {
   Arena device_;
   Arena pinned_;
   std::map<const void*, std::pair<Arena, const void*>> constants_;
+  std::shared_ptr<Fourier> fourier_;
 };
 
 // Brings lists of host spans to the device, each as one run. Long spans go by DMA. Short ones

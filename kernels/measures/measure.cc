@@ -6,25 +6,29 @@
 
 #include "kernels/core/clock.h"
 #include "kernels/core/error.h"
+#include "kernels/core/text.h"
 #include "kernels/measures/registry.h"
 
 namespace hartley {
 
-#define HARTLEY_DECLARE(name)                                     \
-  namespace name {                                                \
-  Result<std::shared_ptr<const Measure>> parse(Parameters& from); \
-  std::vector<std::string> variants();                            \
+#define HARTLEY_DECLARE(family)                                                    \
+  namespace family {                                                               \
+  std::vector<std::string_view> names();                                           \
+  Result<std::shared_ptr<Measure>> parse(std::string_view name, Parameters& from); \
+  std::vector<std::string> variants();                                             \
   }
 HARTLEY_MEASURES(HARTLEY_DECLARE)
 
 namespace {
 
-#define HARTLEY_NAME(name) std::string_view(#name),
-#define HARTLEY_PARSER(name) name::parse,
-#define HARTLEY_VARIANTS(name) name::variants,
-constexpr std::array kNames = {HARTLEY_MEASURES(HARTLEY_NAME)};
-constexpr std::array kParsers = {HARTLEY_MEASURES(HARTLEY_PARSER)};
-constexpr std::array kVariants = {HARTLEY_MEASURES(HARTLEY_VARIANTS)};
+struct Family {
+  std::string_view name;
+  std::vector<std::string_view> (*names)();
+  Result<std::shared_ptr<Measure>> (*parse)(std::string_view, Parameters&);
+  std::vector<std::string> (*variants)();
+};
+#define HARTLEY_FAMILY(family) Family{#family, family::names, family::parse, family::variants},
+constexpr std::array kFamilies = {HARTLEY_MEASURES(HARTLEY_FAMILY)};
 
 constexpr size_t kLongestAlias = 64;
 
@@ -68,19 +72,18 @@ bool is_alias(std::string_view alias) {
 
 Result<MeasureSpec> parse_spec(std::string_view text, const WindowDefaults& defaults) {
   const size_t colon = std::min(text.find(':'), text.size());
-  const auto* name = std::ranges::find(kNames, trim(text.substr(0, colon)));
-  if (name == kNames.end()) return unknown_name("measure", text.substr(0, colon), kNames);
   HARTLEY_ASSIGN(Parameters parameters,
                  Parameters::parse(text.substr(std::min(colon + 1, text.size()))));
   MeasureSpec spec;
-  HARTLEY_ASSIGN(spec.measure, kParsers.at(name - kNames.begin())(parameters));
+  HARTLEY_ASSIGN(spec.measure,
+                 make_measure(trim(text.substr(0, colon)), parameters, defaults.clock));
 
   const std::string fallback =
       !defaults.window.empty()
           ? defaults.window
           : std::to_string(defaults.rows > 0 ? defaults.rows : stream_window(defaults.clock));
   HARTLEY_ASSIGN(spec.window, parse_rows("window", parameters.take("window").value_or(fallback),
-                                         defaults.clock, kMaxWindow));
+                                         defaults.clock, spec.measure->longest_window()));
   const std::string hop = defaults.hop.empty() ? std::to_string(spec.window) : defaults.hop;
   HARTLEY_ASSIGN(spec.hop,
                  parse_rows("hop", parameters.take("hop").value_or(hop), defaults.clock, kMaxHop));
@@ -99,10 +102,42 @@ Result<MeasureSpec> parse_spec(std::string_view text, const WindowDefaults& defa
 
 }  // namespace
 
+uint64_t Measure::work_afresh(const Windows& windows) const {
+  const uint64_t each = (preparation_.alters() ? 2 : 0) + 3 * preparation_.band.count;
+  return (window_work(windows.length) + each * windows.length) * windows.count;
+}
+
+uint64_t Measure::cpu_work(const Windows& windows) const {
+  const bool may_slide = windows.hop < windows.length && !preparation_.alters();
+  return std::min(work_afresh(windows), may_slide ? sliding_work(windows) : UINT64_MAX);
+}
+
+bool Measure::suits_gpu(const Windows& windows, uint32_t channels) const {
+  constexpr uint64_t kMostWorkAfresh = uint64_t{1} << 33;
+  return !slides(windows) || work_afresh(windows) * channels <= kMostWorkAfresh;
+}
+
+Result<std::shared_ptr<const Measure>> make_measure(std::string_view name, Parameters& from,
+                                                    const Clock& clock) {
+  std::vector<std::string_view> known;
+  for (const Family& family : kFamilies) {
+    for (const std::string_view own : family.names()) {
+      known.push_back(own);
+      if (own != name) continue;
+      HARTLEY_ASSIGN(const std::shared_ptr<Measure> measure, family.parse(own, from));
+      HARTLEY_ASSIGN(measure->preparation_, Preparation::parse(from, clock));
+      measure->name_ = own;
+      measure->family_ = family.name;
+      measure->parameters_ = from.text();
+      return {measure};
+    }
+  }
+  return unknown_name("measure", name, known);
+}
+
 std::string MeasureSpec::text() const {
-  const std::string own = measure->parameters();
-  return fmt::format("{}:{}{}window={},hop={}{}{}", measure->name(), own, own.empty() ? "" : ",",
-                     window, hop, alias.empty() ? "" : ",as=", alias);
+  return fmt::format("{}:{},window={},hop={}{}{}", measure->name(), measure->parameters(), window,
+                     hop, alias.empty() ? "" : ",as=", alias);
 }
 
 Result<MeasureSpec> parse_measure(std::string_view spec, const WindowDefaults& defaults) {
@@ -133,48 +168,17 @@ bool names_window(std::string_view spec) {
   return parameters.ok() && parameters->take("window");
 }
 
-std::vector<std::string> default_measures() { return {"shannon:bins=256,nan=omit"}; }
+std::vector<std::string> default_measures() {
+  return {"shannon:bins=256,nan=omit", "std:nan=omit", "diff_rms:nan=omit", "clipped:nan=omit",
+          "missing:nan=omit"};
+}
 
 std::vector<std::string> measure_variants() {
   std::vector<std::string> all;
-  for (const auto variants : kVariants) {
-    for (std::string& spec : variants()) all.push_back(std::move(spec));
+  for (const Family& family : kFamilies) {
+    for (std::string& spec : family.variants()) all.push_back(std::move(spec));
   }
   return all;
-}
-
-Result<Parameters> Parameters::parse(std::string_view text) {
-  Parameters parameters;
-  if (text.empty()) return parameters;
-  for (const std::string_view pair : split(text, ',')) {
-    const size_t equals = pair.find('=');
-    if (equals == std::string_view::npos) {
-      return error(Code::kUsage, "{} is not of the form key=value", quoted_text(pair));
-    }
-    const std::string_view key = trim(pair.substr(0, equals));
-    if (!parameters.left_.emplace(key, trim(pair.substr(equals + 1))).second) {
-      return error(Code::kUsage, "the key {} is given twice", quoted_text(key));
-    }
-  }
-  return parameters;
-}
-
-std::optional<std::string_view> Parameters::take(std::string_view key) {
-  known_.push_back(key);
-  const auto node = left_.extract(key);
-  return node ? std::optional(node.mapped()) : std::nullopt;
-}
-
-Result<size_t> Parameters::take_choice(std::string_view key,
-                                       std::span<const std::string_view> choices) {
-  const std::string_view value = take(key).value_or(choices[0]);
-  const auto found = std::ranges::find(choices, value);
-  if (found == choices.end()) return unknown_name(fmt::format("value of {}", key), value, choices);
-  return static_cast<size_t>(found - choices.begin());
-}
-
-Status Parameters::expect_none_left() const {
-  return left_.empty() ? Status() : unknown_name("key", left_.begin()->first, known_);
 }
 
 }  // namespace hartley

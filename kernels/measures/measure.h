@@ -1,17 +1,17 @@
 // What a measure is, and how a SPEC becomes one.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 
-#include "kernels/core/sample.h"
 #include "kernels/core/scratch.h"
+#include "kernels/measures/preparation.h"
 
 namespace hartley {
 
 constexpr uint64_t kMaxWindow = uint64_t{1} << 24;
+constexpr size_t kMostMeasures = 64;  // On a stream, or in a call.
 constexpr uint64_t kMaxHop = uint64_t{1} << 48;
 
 // Evenly spaced windows.
@@ -22,6 +22,26 @@ struct Windows {
 
   // The rows from the start of the first to the end of the last.
   HARTLEY_HD uint64_t rows() const { return (count - 1) * hop + length; }
+  bool operator==(const Windows&) const = default;
+};
+
+// Where a measure's results go: by window, then by channel, and then by part of a vector.
+struct Outlet {
+  double* values = nullptr;
+  Reason* reasons = nullptr;
+
+  HARTLEY_HD void put(size_t index, Finding finding) const {
+    values[index] = finding.value;
+    reasons[index] = finding.reason;
+  }
+};
+
+class Measure;
+
+// A measure that another computes in its own pass over the same windows.
+struct Rider {
+  const Measure* measure;
+  Outlet output;
 };
 
 // Windows over one channel, whose samples are consecutive and aligned.
@@ -30,28 +50,64 @@ struct ChannelTask {
   SampleType type = SampleType::kU8;
   Scale scale;
   Windows windows;
-  // The result of window k goes to index k * stride.
-  double* values = nullptr;
-  Reason* reasons = nullptr;
-  uint32_t stride = 1;
+  Outlet output;
+  uint32_t channel = 0;
+  uint32_t channels = 1;
+  std::span<const Rider> riders;
+
+  size_t result_of(uint32_t window) const { return size_t{window} * channels + channel; }
 };
 
-// A function of a window, with its parameters fixed. Immutable, so threads may share it.
+// A function of a window, with its parameters fixed. Immutable once parsed, so threads may share
+// it.
 class Measure {
  public:
   virtual ~Measure() = default;
 
-  virtual std::string_view name() const = 0;
+  std::string_view name() const { return name_; }
+  std::string_view family() const { return family_; }
   // Every parameter, defaults too, as "key=value,...".
-  virtual std::string parameters() const = 0;
-  // Which of the measure's variants() costs what this one does.
-  virtual size_t variant() const = 0;
-  // The samples of one channel that the CPU visits for these windows.
-  virtual uint64_t cpu_visits(const Windows& windows) const {
-    return uint64_t{windows.length} * windows.count;
-  }
+  const std::string& parameters() const { return parameters_; }
+  const Preparation& preparation() const { return preparation_; }
+
+  // The numbers in one result.
+  virtual uint32_t width() const { return 1; }
+  virtual uint64_t longest_window() const { return kMaxWindow; }
+  // Whether an infinity is a value like any other, as it is where values are only compared.
+  virtual bool takes_infinity() const { return false; }
+  // Whether run() can take this rider, given none of the same name. One that carries any
+  // carries its own kind.
+  virtual bool carries(const Measure& /*rider*/, const Windows& /*windows*/) const { return false; }
+
+  // Work is counted for one channel, in about the ns that a core takes. The GPU takes each window
+  // afresh, where the CPU may slide one along.
+  uint64_t work_afresh(const Windows& windows) const;
+  uint64_t cpu_work(const Windows& windows) const;
+  bool slides(const Windows& windows) const { return cpu_work(windows) < work_afresh(windows); }
+  // False for windows that would hold the GPU for seconds, or take too much of its memory.
+  virtual bool suits_gpu(const Windows& windows, uint32_t channels) const;
+  // The one of measure_variants() whose work takes as long as this one's does.
+  virtual std::string_view priced_as() const = 0;
+
   virtual void run(const ChannelTask& task, Scratch& scratch) const = 0;
+
+ protected:
+  virtual uint64_t window_work(uint64_t length) const = 0;
+  virtual uint64_t sliding_work(const Windows& /*windows*/) const { return UINT64_MAX; }
+
+ private:
+  friend Result<std::shared_ptr<const Measure>> make_measure(std::string_view name,
+                                                             Parameters& from, const Clock& clock);
+
+  std::string_view name_;
+  std::string_view family_;
+  std::string parameters_;
+  Preparation preparation_;
 };
+
+// Takes the keys that the measure has, and leaves those of its windows.
+Result<std::shared_ptr<const Measure>> make_measure(std::string_view name, Parameters& from,
+                                                    const Clock& clock);
 
 // A measure with its windows, as a stream or a command uses it.
 struct MeasureSpec {
@@ -83,22 +139,7 @@ bool names_window(std::string_view spec);
 
 // The SPECs of a stream that names none.
 std::vector<std::string> default_measures();
-// For each measure, SPECs that stand for its differently priced variants, in order.
+// SPECs that stand for the differently priced measures.
 std::vector<std::string> measure_variants();
-
-// The parameters of a SPEC. A measure takes those it knows, and any that are left are an error.
-class Parameters {
- public:
-  static Result<Parameters> parse(std::string_view text);
-
-  std::optional<std::string_view> take(std::string_view key);
-  // The index of the value among `choices`, or 0 if the key is absent.
-  Result<size_t> take_choice(std::string_view key, std::span<const std::string_view> choices);
-  Status expect_none_left() const;
-
- private:
-  std::map<std::string_view, std::string_view> left_;
-  std::vector<std::string_view> known_;
-};
 
 }  // namespace hartley

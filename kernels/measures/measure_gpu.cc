@@ -1,5 +1,6 @@
 #include "kernels/measures/measure_gpu.h"
 
+#include "kernels/gpu/fourier.h"
 #include "kernels/measures/registry.h"
 
 namespace hartley {
@@ -10,12 +11,16 @@ namespace hartley {
   }
 HARTLEY_MEASURES(HARTLEY_DECLARE)
 
+bool gpu::can_launch(const Measure& measure) {
+  return measure.family() != "spectral" || Fourier::is_installed();
+}
+
 void gpu::launch_measures(std::span<const WindowTask> tasks, Workspace& workspace) {
   std::vector<WindowTask> alike;
   const auto launch = [&](std::string_view name, auto launch_measure) {
     alike.clear();
     for (const WindowTask& task : tasks) {
-      if (task.measure->name() == name) alike.push_back(task);
+      if (task.measure->family() == name) alike.push_back(task);
     }
     if (!alike.empty()) launch_measure(alike, workspace);
   };

@@ -2,8 +2,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from harness import ROOT, Command, Daemon
+from harness import DTYPES, ROOT, Command, Daemon, walk
 
 
 def pytest_addoption(parser):
@@ -33,6 +34,23 @@ def device(request, no_gpu):
     if request.param == "gpu" and no_gpu:
         pytest.skip(no_gpu)
     return request.param
+
+
+@pytest.fixture(scope="session", params=["simulated", "recorded"])
+def signals(request):
+    if request.param == "simulated":
+        made = {dtype: walk(dtype, 150_001, 1 + n % 3, n) for n, dtype in enumerate(DTYPES)}
+        return made | {"wide": walk("i16", 300, 4096)}
+    folder = request.config.getoption("signals")
+    if not folder:
+        pytest.skip("no folder of recorded signals was given")
+    found = {}
+    for path in sorted(Path(folder).glob("*.raw")):
+        name, shape = path.stem.rsplit(".", 1)
+        dtype, channels = shape.split("x")
+        found[name] = np.fromfile(path, DTYPES[dtype]).reshape(-1, int(channels))
+    assert found
+    return found
 
 
 @pytest.fixture

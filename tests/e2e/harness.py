@@ -18,6 +18,9 @@ DTYPES = {
     for kind, sizes in [("u", (8, 16, 32, 64)), ("i", (8, 16, 32, 64)), ("f", (32, 64))]
     for bits in sizes
 }
+REFERENCE = json.loads((ROOT / "tests/data/entropy_vectors.json").read_text())["cases"]
+ONE_MEASURE = "streams: [{match: '*', measures: ['shannon:bins=256,nan=omit']}]"
+DEFAULT_SET = "streams: []"
 ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith("HARTLEY_")}
 
 
@@ -87,13 +90,16 @@ class Command:
 
 
 class Daemon:
-    """It keeps its addresses across restarts."""
+    """It keeps its addresses across restarts.
+
+    Unless the configuration has `streams`, a stream that names no measure gets only the entropy.
+    """
 
     def __init__(self, binary, folder, device="cpu", config=""):
         folder.mkdir(exist_ok=True)
         self.binary, self.device = binary, device
         self.data, self.log, self.config = folder / "data", folder / "log", folder / "config.yaml"
-        self.config.write_text(config)
+        self.config.write_text(config if "streams:" in config else f"{config}\n{ONE_MEASURE}")
         self.address = self.http = "127.0.0.1:0"
         self.start()
 

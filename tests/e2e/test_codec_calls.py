@@ -224,7 +224,7 @@ def test_calls_are_limited_and_leave_the_pool_to_ingest(start_daemon, connect):
     calls = [open_call(api) for _ in range(3)]
     assert 0 < pool_reserved(daemon) <= 4 * MIB
     _, code, message = until_failure(decompress(api, b""))
-    assert code == Code.RESOURCE_EXHAUSTED and "3 Compress and Decompress calls" in message
+    assert code == Code.RESOURCE_EXHAUSTED and "3 one-off calls" in message
 
     samples = walk("i32", 6_000_000)
     daemon.push("rig/a", samples, "--codec", "fast")

@@ -80,7 +80,7 @@ def test_ranges(daemon):
 
 
 def test_streams_create_update_and_list(start_daemon):
-    daemon = start_daemon(config="streams: [{match: 'rig/*', window: 2s, codec: raw}]")
+    daemon = start_daemon(config="streams: [{match: 'rig/*', window: 2s, codec: raw, measures: [shannon]}]")
     daemon.cli("streams", "create", "rig/a", "--dtype", "f32", "--names", "x,y", "--rate", 50)
     assert "exists" in daemon.cli.fails(
         1, "streams", "create", "rig/a", "--dtype", "u8", "--rate", 1
@@ -268,7 +268,8 @@ def test_a_file_with_missing_rows_is_measured_around_them(daemon, hartley):
     table = "t (s),x\n" + "".join(f"{t},{t}\n" for t in (0, 1, 2, 9, 0, 1))
     daemon.cli("push", "s", "-", input=table.encode())
     packed = daemon.cli("pull", "s", "--to", "+5s", "--format", "hty")
-    assert [r["start"] for r in hartley.json("measure", "-", "--window", 2, input=packed)] == [0, 4]
+    results = hartley.json("measure", "-", "shannon", "--window", 2, input=packed)
+    assert [r["start"] for r in results] == [0, 4]
     assert hartley.json("inspect", "-", input=packed)[0]["missing_rows"] == 1
     assert "unknown start" in daemon.cli.fails(2, "pull", "s", "--from", "now-1h")
 

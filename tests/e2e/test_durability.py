@@ -7,7 +7,7 @@ import subprocess
 
 import grpc
 import pytest
-from harness import entropy, wait_for, walk
+from harness import DEFAULT_SET, entropy, wait_for, walk
 
 I16 = {"type": "SAMPLE_TYPE_I16", "channels": [{}], "measures": {"specs": ["shannon:window=100"]}}
 
@@ -42,7 +42,7 @@ def test_acked_rows_survive_kill_and_the_writer_resumes(daemon, connect, chunk_r
 
 @pytest.mark.parametrize("how", ["kill", "stop"])
 def test_push_rides_out_restarts(start_daemon, device, how):
-    daemon = start_daemon(device=device)
+    daemon = start_daemon(device=device, config=DEFAULT_SET)
     data = walk("i16", 6_000_000).tobytes()
     push = daemon.cli.spawn(
         "push", "s", "-", "--dtype", "i16", "--chunk-rows", 50, stdin=subprocess.PIPE
@@ -56,7 +56,8 @@ def test_push_rides_out_restarts(start_daemon, device, how):
     push.stdin.close()
     assert push.wait(60) == 0, push.stderr.read()
     assert daemon.cli("pull", "s") == data
-    assert [r["start"] for r in daemon.results("s")] == list(range(0, 6_000_000 - 1023, 1024))
+    starts = sorted(r["start"] for r in daemon.results("s"))
+    assert starts == [start for start in range(0, 6_000_000 - 1023, 1024) for _ in range(5)]
 
 
 def test_push_resume_checks_the_stored_rows(daemon):

@@ -1,31 +1,8 @@
 """Rows and results through the daemon and the offline commands, on each device."""
 
-import json
-import math
-from pathlib import Path
-
 import numpy as np
 import pytest
-from harness import DTYPES, ROOT, entropy, wait_for, walk
-
-CASES = json.loads((ROOT / "tests/data/shannon_vectors.json").read_text())["cases"]
-
-
-@pytest.fixture(scope="module", params=["simulated", "recorded"])
-def signals(request):
-    if request.param == "simulated":
-        made = {dtype: walk(dtype, 150_001, 1 + n % 3, n) for n, dtype in enumerate(DTYPES)}
-        return made | {"wide": walk("i16", 300, 4096)}
-    folder = request.config.getoption("signals")
-    if not folder:
-        pytest.skip("no folder of recorded signals was given")
-    found = {}
-    for path in sorted(Path(folder).glob("*.raw")):
-        name, shape = path.stem.rsplit(".", 1)
-        dtype, channels = shape.split("x")
-        found[name] = np.fromfile(path, DTYPES[dtype]).reshape(-1, int(channels))
-    assert found
-    return found
+from harness import entropy, wait_for, walk
 
 
 def test_signals_survive_push_restart_and_pull(start_daemon, signals, device):
@@ -55,40 +32,6 @@ def test_devices_write_the_same_frames_and_results(start_daemon, signals, no_gpu
             results = daemon.cli("watch", name, "--no-follow", "--format", "csv").splitlines()
             seen.append((daemon.cli("pull", name, "--format", "hty"), sorted(results)))
         assert seen[0] == seen[1], name
-
-
-def spec_of(case):
-    def text(value):
-        return "..".join(map(repr, value)) if isinstance(value, list) else str(value).lower()
-
-    params = {"window": len(case["input"])} | case["params"]
-    return "shannon:" + ",".join(f"{k}={text(v)}" for k, v in params.items() if v is not None)
-
-
-def assert_expected(results, case):
-    expected = [float(value) for value in np.atleast_1d(case["expected"])]
-    found = [float(result["value"]) for result in results]
-    assert found == pytest.approx(expected, abs=1e-9, nan_ok=True), case["id"]
-    assert all(("reason" in r) == math.isnan(float(r["value"])) for r in results)
-
-
-def test_reference_cases_through_measure(hartley, device):
-    for case in CASES:
-        table = "\n".join(map(repr, case["input"])).encode()
-        arguments = ("measure", "-", "--measure", spec_of(case), "--device", device)
-        assert_expected(hartley.json(*arguments, input=table), case)
-
-
-def test_reference_cases_through_the_daemon(start_daemon, device):
-    daemon = start_daemon(device=device)
-    for case in CASES:
-        samples = np.array(case["input"], "<f8")[:, None]
-        daemon.push(case["id"], samples, "--measure", spec_of(case))
-        assert_expected(daemon.results(case["id"]), case)
-    assert daemon.metrics()[f'hartley_measured_windows_total{{device="{device}"}}'] > len(CASES)
-    daemon.restart()
-    for case in CASES:
-        assert_expected(daemon.results(case["id"]), case)
 
 
 def test_chunk_size_changes_neither_results_nor_disk(start_daemon, device):

@@ -205,6 +205,7 @@ class PretendGpu : public Gpu {
  public:
   explicit PretendGpu(std::atomic<int>& batches_left) : batches_left_(batches_left) {}
   std::string name() const override { return "pretend"; }
+  size_t count() const override { return 1; }
   Result<std::unique_ptr<Lane>> make_lane(size_t /*batch_bytes*/) override {
     return {std::make_unique<Failing>(batches_left_)};
   }
@@ -224,14 +225,15 @@ class PretendGpu : public Gpu {
 TEST(Engine, WorkThatTheGpuFailsIsRedoneOnTheCpu) {
   std::atomic<int> batches_left = 2;
   std::atomic<int> failures = 0;
-  const auto engine =
-      value_of(Engine::start({.device = DeviceChoice::kGpu,
-                              .pool_bytes = 64 * kMiB,
-                              .batch_bytes = 64 << 10,
-                              .on_gpu_failure = [&](const Status&) { ++failures; },
-                              .open_gpu = [&](std::span<uint8_t>) -> Result<std::unique_ptr<Gpu>> {
-                                return {std::make_unique<PretendGpu>(batches_left)};
-                              }}));
+  const auto engine = value_of(
+      Engine::start({.device = DeviceChoice::kGpu,
+                     .pool_bytes = 64 * kMiB,
+                     .batch_bytes = 64 << 10,
+                     .on_gpu_failure = [&](const Status&) { ++failures; },
+                     .open_gpu = [&](std::span<uint8_t>,
+                                     const std::vector<int>&) -> Result<std::unique_ptr<Gpu>> {
+                       return {std::make_unique<PretendGpu>(batches_left)};
+                     }}));
   ManyStreams(*engine, 100, 2000).run_and_check(*engine);
   EXPECT_EQ(failures, 1);
   EXPECT_EQ(engine->gpu_state(), GpuState::kFailed);

@@ -131,14 +131,15 @@ std::vector<Measured> measure_on(Engine& engine, const Description& description,
     for (const WindowRun& run : runs) {
       const ResultBlock& block = run.results;
       for (uint32_t i = 0; i < block.values.size(); ++i) {
-        all.push_back({block.measure, block.start_of(i / block.channels).value, i % block.channels,
+        all.push_back({block.measure, block.start_of(i / block.values_per_window()).value,
+                       i / block.width % block.channels, i % block.width,
                        std::bit_cast<uint64_t>(block.values[i]), block.reasons[i]});
       }
     }
     return Status();
   };
   Processor processor(engine, description, rows.first, std::nullopt, {.results = collect});
-  EXPECT_TRUE(is_ok(processor.set_measures(value_of(parse_measures(specs, {})))));
+  EXPECT_TRUE(is_ok(processor.set_measures(value_of(parse_measures(specs, {description.clock})))));
   for (RowOffset at = rows.first; at < rows.end(); at = at + std::min(chunk, rows.end() - at)) {
     EXPECT_TRUE(is_ok(processor.add(slice(rows, at, at + std::min(chunk, rows.end() - at)))));
   }

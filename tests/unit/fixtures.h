@@ -63,6 +63,7 @@ struct Measured {
   uint32_t measure;
   uint64_t start;
   uint32_t channel;
+  uint32_t part;  // Of a vector.
   uint64_t bits;  // Of the value, so that NaN equals itself.
   Reason reason;
 

@@ -1,4 +1,4 @@
-#include "kernels/measures/shannon.h"
+#include "kernels/measures/counts.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,23 +11,25 @@ namespace {
 
 // The definition, written as plainly as it can be.
 template <typename T>
-double naive_entropy(std::vector<T> window, const shannon::Settings& settings,
+double naive_entropy(std::vector<T> window, const counts::Settings& settings,
                      const Channel& channel) {
   const size_t nans = std::erase_if(window, [](T sample) { return std::isnan(sample); });
   if ((nans > 0 && !settings.omit_nan) || window.empty()) return NAN;
   std::map<long double, double> counts;
-  if (settings.bins == 0) {
+  if (settings.binning.bins == 0) {
     for (const T sample : window) ++counts[sample];
   } else {
     std::vector<double> values;
     values.reserve(window.size());
     for (const T sample : window) values.push_back(channel.gain * double(sample) + channel.zero);
-    const double low = settings.has_range ? settings.low : std::ranges::min(values);
-    const double high = settings.has_range ? settings.high : std::ranges::max(values);
+    const double low =
+        settings.binning.has_range ? settings.binning.range.low : std::ranges::min(values);
+    const double high =
+        settings.binning.has_range ? settings.binning.range.high : std::ranges::max(values);
     if (!std::isfinite(high - low)) return NAN;
-    std::vector<double> edges(settings.bins);
-    for (uint32_t i = 0; i < settings.bins; ++i)
-      edges[i] = i * ((high - low) / settings.bins) + low;
+    std::vector<double> edges(settings.binning.bins);
+    for (uint32_t i = 0; i < settings.binning.bins; ++i)
+      edges[i] = i * ((high - low) / settings.binning.bins) + low;
     for (const double value : values) {
       if (value < low || value > high) continue;
       ++counts[std::ranges::upper_bound(edges, value) - edges.begin()];
@@ -48,7 +50,7 @@ class ShannonTest : public OnEachDevice {
     SCOPED_TRACE(
         fmt::format("{} x{} {}", name_of(description.type), description.channel_count(), text));
     const MeasureSpec spec = value_of(parse_measure(text, {}));
-    const auto& settings = static_cast<const shannon::Shannon&>(*spec.measure).settings();
+    const auto settings = static_cast<const counts::Counts&>(*spec.measure).settings();
     const std::vector<Measured> results = measure_on(engine(), description, {text}, rows);
     const size_t channels = description.channel_count();
     ASSERT_EQ(results.size(), ((rows.rows - spec.window) / spec.hop + 1) * channels);
@@ -169,7 +171,7 @@ TEST(Shannon, EveryVectorTargetGivesTheSameBits) {
 
 TEST(Shannon, PortableLogarithmIsAccurate) {
   for (uint32_t n = 1; n <= kMaxWindow; n += 1 + n / 97) {
-    ASSERT_NEAR(shannon::portable_log2(n), std::log2(n), 8e-15) << n;
+    ASSERT_NEAR(portable_log2(n), std::log2(n), 8e-15) << n;
   }
 }
 

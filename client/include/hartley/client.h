@@ -119,6 +119,12 @@ struct DecompressHandlers {
   std::function<Status(const Gap&)> on_gap;
 };
 
+struct MeasureHandlers {
+  // As for compress().
+  std::function<Result<RowBlock>()> source;
+  std::function<Status(const MeasureInfo&, const ResultBlock&)> on_results;
+};
+
 class Connection;
 
 // Thread-safe, and cheap to copy. It connects on first use, and a call fails with kUnavailable at
@@ -151,6 +157,13 @@ class Client {
   Status compress(const Description& description, const std::string& codec,
                   const CompressHandlers& handlers) const;
   Status decompress(const DecompressHandlers& handlers) const;
+  // Likewise, rows to results. With no window, all the rows are one.
+  Status measure(const Description& description, const Measures& measures,
+                 const MeasureHandlers& handlers) const;
+  // The LZ76 distances between the sequences. An error from `on_progress` ends the call with it.
+  Result<Distances> distance(std::span<const Sequence> sequences,
+                             const DistanceOptions& options = {},
+                             const std::function<Status(Progress)>& on_progress = {}) const;
 
  private:
   std::shared_ptr<Connection> connection_;

@@ -72,4 +72,51 @@ struct Gap {
   Status cause;
 };
 
+struct DistanceOptions {
+  std::string symbols;  // "bytes" (the default), "values", or bins such as "bins=8".
+  // With either of these the sequences are clustered, and there may be no references.
+  std::string linkage;  // "average" (the default), "single" or "complete".
+  uint32_t clusters = 0;
+};
+
+// Something to compare: these rows or, if it names one, a range of a stored stream.
+struct Sequence {
+  std::string name;
+  bool is_reference = false;  // The others are compared with these, instead of with each other.
+  Description description;    // With no channels, the samples are bytes.
+  Bytes samples;
+
+  std::string stream;
+  Position from;
+  Position to;
+  std::vector<uint32_t> channels;  // Empty is all.
+};
+
+struct Progress {
+  uint64_t done = 0;
+  uint64_t total = 0;
+};
+
+// One step of clustering. The n sequences are clusters 0 to n - 1, and step i makes cluster n + i.
+struct Merge {
+  uint32_t first = 0;
+  uint32_t second = 0;
+  double distance = 0;
+  uint32_t size = 0;
+};
+
+struct Distances {
+  std::vector<std::string> names;       // One for each row.
+  std::vector<std::string> references;  // One for each column. With none, the names are.
+  std::vector<double> matrix;           // Row by row.
+  std::vector<uint32_t> nearest;        // Each row's reference, if there are any.
+  std::vector<Merge> merges;
+  std::vector<uint32_t> clusters;  // Each row's, if they were asked for.
+
+  std::span<const double> row(size_t index) const {
+    const size_t columns = matrix.size() / names.size();
+    return std::span(matrix).subspan(index * columns, columns);
+  }
+};
+
 }  // namespace hartley

@@ -132,8 +132,20 @@ struct RowBlock {
   bool operator==(const RowBlock&) const = default;
 };
 
-// Why a result is undefined or, for kSaturated, why a defined one says little.
-enum class Reason : uint8_t { kNone, kNan, kEmpty, kInfinite, kSaturated };
+// Why a result is undefined or infinite or, for kSaturated, why a defined one says little. The
+// numbers are stored.
+enum class Reason : uint8_t {
+  kNone,
+  kNan,
+  kEmpty,
+  kInfinite,
+  kSaturated,
+  kShort,
+  kNoMatch,
+  kNoLongerMatch,
+  kTies,
+  kConstant
+};
 std::string_view explain(Reason reason);
 
 // One measure's results for evenly spaced windows.
@@ -144,10 +156,12 @@ struct ResultBlock {
   uint64_t hop = 0;
   uint32_t windows = 0;
   uint32_t channels = 0;
-  std::vector<double> values;   // By window, then by channel.
+  std::vector<double> values;   // By window, then by channel, `width` for each.
   std::vector<Reason> reasons;  // One per value.
   std::vector<int64_t> times;   // Of each window's first row; empty with no clock.
+  uint32_t width = 1;           // The numbers in one result: more than 1 for a histogram.
 
+  size_t values_per_window() const { return size_t{channels} * width; }
   RowOffset start_of(uint64_t index) const { return first + index * hop; }
   RowOffset last_start() const { return start_of(windows - 1); }
   RowOffset end() const { return last_start() + window; }
