@@ -100,7 +100,15 @@ struct Distance {
     const auto* const format =
         std::ranges::find(kFormats, output.format.empty() ? "csv" : output.format);
     if (format == kFormats.end()) return unknown_name("format", output.format, kFormats);
-    if (inputs.empty()) return error(Code::kUsage, "give the files or streams to compare");
+    if (inputs.empty())
+      return error(Code::kUsage, "give the files or streams to compare, before any --against");
+    if (std::ranges::count(inputs, "-") + std::ranges::count(references, "-") > 1)
+      return error(Code::kUsage, "the standard input can be read only once");
+    if (*format != "json" && !options.linkage.empty() && clusters.empty())
+      return error(Code::kUsage, "only JSON shows the linkage; add --format json, or --clusters N");
+    if (*format == "npy" && !clusters.empty())
+      return error(Code::kUsage,
+                   "an NPY file holds the matrix alone; take clusters as csv or json");
     if (!clusters.empty()) {
       HARTLEY_ASSIGN(options.clusters,
                      parse_option_count("--clusters", clusters, 1, inputs.size()));

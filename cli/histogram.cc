@@ -20,6 +20,13 @@ Result<MeasurePtr> measure_of(const std::string& spec) {
   return parsed.measure;
 }
 
+// With the digits that tell it from the bin's other edge.
+std::string edge_text(double edge, Range bin) {
+  return bin.high - bin.low > 1e-4 * std::abs(edge) && std::abs(edge) < 1e7
+             ? fmt::format("{:.8g}", edge)
+             : fmt::format("{}", edge);
+}
+
 struct ChannelCounts {
   Range extremes{kInfinity, -kInfinity};
   MeasurePtr histogram;
@@ -118,6 +125,7 @@ struct Histogram {
     const Description description = opened.source->description();
     HARTLEY_ASSIGN(const auto engine,
                    device.start_engine(*opened.input, Processor::pool_bytes(description, {})));
+    HARTLEY_TRY(Pipeline::check_results(description, {fixed.histogram}));
     Replay replay(input, std::move(opened));
     std::vector<ChannelCounts> channels(description.channel_count(), fixed);
     if (!bins.empty() && range.empty())
@@ -136,6 +144,7 @@ struct Histogram {
           channels[c].missing +=
               std::llround(runs[1].results.values[0] * static_cast<double>(length));
         }));
+    if (rows == 0) return error(Code::kInvalid, "{} has no rows to count", printable(input.path));
     print(style, description, channels, rows);
     return flush_output();
   }
@@ -207,7 +216,7 @@ struct Histogram {
         } else if (style == Style::kCsv) {
           fmt::print("{},{},{},{},{}\n", c, csv_text(name), low, high, own.counts[i]);
         } else {
-          table.push_back({name, fmt::format("{:.8g}", low), fmt::format("{:.8g}", high),
+          table.push_back({name, edge_text(low, own.bins[i]), edge_text(high, own.bins[i]),
                            std::to_string(own.counts[i]),
                            std::string(ceil_div(own.counts[i] * kBarWidth, most), '#')});
         }
@@ -224,9 +233,8 @@ struct Histogram {
               ? rows - std::accumulate(own.counts.begin(), own.counts.end(), own.missing)
               : 0;
       if (own.missing > 0)
-        say("hartley: {}: {} samples are NaN, and not counted", printable(name), own.missing);
-      if (outside > 0)
-        say("hartley: {}: {} samples lie outside the bins", printable(name), outside);
+        say("hartley: {}: not counted for being NaN: {}", printable(name), own.missing);
+      if (outside > 0) say("hartley: {}: outside the bins: {}", printable(name), outside);
     }
     if (style == Style::kTable) print_table(table);
   }

@@ -8,9 +8,8 @@ namespace {
 
 // A lane keeps scratch buffers up to this size.
 constexpr size_t kKeptBytes = size_t{8} << 20;
-// A window needs scratch of several times its size. Jobs with longer ones than this take turns, so
-// that memory does not grow with the number of lanes.
-constexpr size_t kLongWindow = size_t{1} << 21;
+// Windows that need more scratch than this take turns. They are all costly, so no frame waits.
+constexpr size_t kMostSharedBytes = size_t{128} << 20;
 std::mutex long_job_turn;
 // This many take longer than getting the codec's scratch again does, so it is given back first.
 constexpr size_t kManyResults = 8192;
@@ -40,7 +39,7 @@ void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch) {
   const bool in_place = layout.channels == 1 && rows.spans().size() == 1 &&
                         reinterpret_cast<uintptr_t>(task.samples) % width == 0;
   std::unique_lock turn(long_job_turn, std::defer_lock);
-  if (windows.length > kLongWindow) turn.lock();
+  if (size_t{windows.length} * lead.measure->scratch_per_sample() > kMostSharedBytes) turn.lock();
   for (; task.channel < layout.channels; ++task.channel) {
     if (!layout.scales.empty()) task.scale = layout.scales[task.channel];
     if (!in_place) {

@@ -78,6 +78,7 @@ Status Comparison::begin(std::string name, const Description& description, bool 
                  kLongestName);
   if (is_reference && linkage_)
     return error(Code::kUsage, "clusters need every pair of sequences, so they take no references");
+  if (name.empty()) name = fmt::format("sequence {}", sequences_.size());
   sequences_.push_back({std::move(name), is_reference});
   layout_ = Layout::of(description);
   return {};

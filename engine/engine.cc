@@ -96,7 +96,9 @@ Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
 Status Engine::start_gpu() {
   HARTLEY_ASSIGN(gpu_, options_.open_gpu(pool_->memory(), options_.gpus));
   for (unsigned i = 0; i < options_.gpu_lanes * gpu_->count(); ++i) {
-    HARTLEY_ASSIGN(workers_.emplace_back(Device::kGpu).lane, gpu_->make_lane(options_.batch_bytes));
+    HARTLEY_ASSIGN(
+        workers_.emplace_back(Device::kGpu, i / gpu_->count() >= options_.gpu_lanes / 2).lane,
+        gpu_->make_lane(options_.batch_bytes));
   }
   if (options_.device == DeviceChoice::kAuto) {
     HARTLEY_ASSIGN(model_, CostModel::calibrate(*workers_.front().lane, *workers_.back().lane,
@@ -149,15 +151,16 @@ void Engine::submit(JobPtr job) {
   if (model_ && device == Device::kCpu && cost.gpu < 4 * model_->gpu_trip())
     cost.gpu = cost.cpu / 8;
   std::unique_lock lock(mutex_);
-  Queue& queue = device == Device::kGpu    ? for_gpu_
-                 : is_for_background(*job) ? for_background_
-                                           : for_cpu_;
+  const bool waits = is_for_background(*job);
+  Queue& queue = device == Device::kGpu ? (waits ? for_gpu_background_ : for_gpu_)
+                                        : (waits ? for_background_ : for_cpu_);
   queue.jobs.push_back({std::move(job), cost});
   queue.total = {queue.total.cpu + cost.cpu, queue.total.gpu + cost.gpu};
   const bool call_gpu = device == Device::kCpu && small_jobs_pay();
   lock.unlock();
   queue.ready.notify_one();
   if (call_gpu) for_gpu_.ready.notify_one();
+  if (&queue == &for_gpu_background_) for_gpu_.ready.notify_all();
 }
 
 void Engine::run(Job& job) {
@@ -204,15 +207,20 @@ void Engine::work(Worker& worker) {
   const bool on_gpu = worker.device == Device::kGpu;
   Queue& own = on_gpu ? for_gpu_ : worker.is_background ? for_background_ : for_cpu_;
   // On Linux this affects the thread alone. If it fails, the lane merely competes as an equal.
-  if (worker.is_background) std::ignore = nice(kBackgroundNiceness);
+  if (worker.is_background && !on_gpu) std::ignore = nice(kBackgroundNiceness);
   std::vector<Job*> batch;
   while (true) {
     std::unique_lock lock(mutex_);
-    const auto has_work = [&] { return !own.jobs.empty() || (on_gpu && small_jobs_pay()); };
-    own.ready.wait(lock, [&] { return has_work() || stopping_; });
-    if (!has_work()) return;
-    const std::vector<JobPtr> jobs =
-        take(own.jobs.empty() ? for_cpu_ : own, on_gpu ? options_.batch_bytes : kCpuBatchBytes);
+    const auto next_queue = [&]() -> Queue* {
+      if (!own.jobs.empty()) return &own;
+      if (on_gpu && worker.is_background && !for_gpu_background_.jobs.empty())
+        return &for_gpu_background_;
+      return on_gpu && small_jobs_pay() ? &for_cpu_ : nullptr;
+    };
+    own.ready.wait(lock, [&] { return next_queue() != nullptr || stopping_; });
+    Queue* const queue = next_queue();
+    if (queue == nullptr) return;
+    const std::vector<JobPtr> jobs = take(*queue, on_gpu ? options_.batch_bytes : kCpuBatchBytes);
     lock.unlock();
 
     batch.clear();

@@ -29,7 +29,8 @@ struct EngineOptions {
   unsigned cpu_lanes = 0;       // 0 is one for each core, up to 16.
   unsigned gpu_lanes = 4;       // On each GPU.
   std::vector<int> gpus = {0};  // None stands for all.
-  // Costly jobs get CPU lanes of their own, which run only when the others leave time.
+  // Costly jobs get CPU lanes of their own, which run only when the others leave time, and may use
+  // only half of the GPU lanes.
   bool has_background = false;
 
   // Both are called on a lane's thread.
@@ -121,6 +122,7 @@ class Engine {
   Queue for_cpu_;
   Queue for_background_;
   Queue for_gpu_;
+  Queue for_gpu_background_;  // Its lanes wait on for_gpu_.ready, and take those jobs first.
   bool stopping_ = false;
 };
 

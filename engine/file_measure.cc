@@ -22,6 +22,10 @@ Result<RowBlock> read_whole(Source& source, uint64_t most_rows, const Measuring:
                    whole.end(), block.first, limits.input, limits.window_hint);
     }
     extend(whole, block);
+    if (!whole.marks.breaks.empty() && whole.marks.breaks.back() > whole.first) {
+      return error(Code::kUsage, "{} has a break at row {}, so it is not one window; give {}",
+                   limits.input, whole.marks.breaks.back(), limits.window_hint);
+    }
     if (whole.rows > most_rows) {
       return error(Code::kUsage,
                    "{} has more than {} rows, which is too many for one window; choose one with {}",

@@ -13,6 +13,8 @@ constexpr uint64_t kSliceResults = uint64_t{1} << 17;
 constexpr uint64_t kSliceBytes = uint64_t{2} << 20;
 // A slice takes its first window afresh, so one that slides a long window is longer, up to this.
 constexpr uint64_t kMostSliceResults = uint64_t{1} << 19;
+// More than these share the results of a slice.
+constexpr size_t kFewMeasures = 5;
 // So that one window's results fit in a message.
 constexpr uint64_t kMostWindowValues = uint64_t{1} << 18;
 // Measures that take more than this for a sample would hold up a frame.
@@ -24,8 +26,10 @@ uint64_t windows_before(const MeasureCursor& cursor, RowOffset end) {
   return end < first_end ? 0 : (end - first_end) / cursor.spec.hop + 1;
 }
 
-uint32_t windows_in_slice(const MeasureSpec& spec, const Layout& layout, uint64_t available) {
-  const uint64_t each = uint64_t{layout.channels} * spec.measure->width();
+uint32_t windows_in_slice(const MeasureSpec& spec, const Layout& layout, uint64_t available,
+                          size_t measures = 1) {
+  const uint64_t each =
+      uint64_t{layout.channels} * spec.measure->width() * ceil_div(measures, kFewMeasures);
   const uint64_t results = std::clamp<uint64_t>(uint64_t{spec.window} * layout.channels / 2,
                                                 kSliceResults, kMostSliceResults);
   const uint64_t rows = std::max<uint64_t>(kSliceBytes / layout.row_bytes(), spec.window / 2);
@@ -45,7 +49,7 @@ bool are_light(std::span<const MeasureCursor> measures, const Layout& layout) {
     const MeasureSpec& spec = cursor.spec;
     const Windows slice{spec.window, spec.hop, windows_in_slice(spec, layout, kSliceResults)};
     per_sample += spec.measure->cpu_work(slice) / (slice.count * slice.hop);
-    if (spec.measure->cpu_work({spec.window, spec.hop, 1}) * layout.channels > kSliceWork / 8)
+    if (spec.measure->cpu_work({spec.window, spec.hop, 1}) * layout.channels > kSliceWork / 16)
       return false;
   }
   return per_sample <= kMostLightWork;
@@ -96,6 +100,20 @@ std::vector<MeasureCursor> Pipeline::measures() const {
   std::vector<MeasureCursor> cursors = measures_;
   for (MeasureCursor& cursor : cursors) stretch_end(cursor);
   return cursors;
+}
+
+RowOffset Pipeline::soon_reached(MeasureCursor cursor, RowOffset end) const {
+  constexpr double kMostWork = 1e10;
+  const auto own = std::ranges::find(measures_, cursor.id, &MeasureCursor::id);
+  if (own != measures_.end()) cursor = *own;
+  const uint64_t left = windows_before(cursor, end);
+  if (left == 0) return end;
+  const Windows slice{cursor.spec.window, cursor.spec.hop,
+                      windows_in_slice(cursor.spec, *layout_, left)};
+  const double slices = static_cast<double>(left) / slice.count * layout_->channels;
+  return slices * static_cast<double>(cursor.spec.measure->cpu_work(slice)) <= kMostWork
+             ? end
+             : cursor.seen;
 }
 
 void Pipeline::set_chain(std::optional<Chain> chain) {
@@ -161,7 +179,7 @@ RowOffset Pipeline::horizon(RowOffset target) {
     target = std::min(target, unbroken);
     const uint64_t available = windows_before(cursor, target);
     if (available == 0) continue;
-    const uint32_t count = windows_in_slice(cursor.spec, *layout_, available);
+    const uint32_t count = windows_in_slice(cursor.spec, *layout_, available, measures_.size());
     if (count < available)
       target = cursor.next + (count - 1) * cursor.spec.hop + cursor.spec.window;
   }

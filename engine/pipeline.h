@@ -42,6 +42,8 @@ class Pipeline {
   Status set_measures(std::vector<MeasureCursor> measures);
   // Where the measures stand, past the windows that have been cut and the breaks behind those.
   std::vector<MeasureCursor> measures() const;
+  // `end`, or else where its windows have been cut to, if a core would take over 10 s to get there.
+  RowOffset soon_reached(MeasureCursor cursor, RowOffset end) const;
   // With none, no frames are made. The frame being filled ends here.
   void set_chain(std::optional<Chain> chain);
 

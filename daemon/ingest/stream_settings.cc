@@ -179,10 +179,11 @@ Status Stream::change_measures(const Measures& wanted, bool keep) {
                  kMostRetiredMeasures);
   }
   HARTLEY_TRY(check_measures(cursors, description_, services_.config));
-  // One that is dropped still gets through the rows that there are now.
+  // One that is dropped still gets through the rows that there are now, unless that takes long.
   for (MeasureCursor cursor : cursors_) {
     if (std::ranges::find(cursors, cursor.id, &MeasureCursor::id) != cursors.end()) continue;
-    records[cursor.id].stop = cursor.stop = std::min(cursor.stop, accepted_);
+    records[cursor.id].stop = cursor.stop = std::min(
+        cursor.stop, awake_ ? awake_->pipeline->soon_reached(cursor, accepted_) : accepted_);
     if (!cursor.is_finished()) cursors.push_back(std::move(cursor));
   }
   if (awake_) HARTLEY_TRY(awake_->pipeline->set_measures(cursors));

@@ -39,10 +39,12 @@ Status serve_measure(const OneOff& call, const MeasureExchange& exchange) {
                  Measuring::plan(source, from_proto(spec.measures()),
                                  {"the input", "measures.window", call.window_bytes}));
 
+  const Description& description = source.description();
+  const uint64_t row_bytes =
+      description.row_bytes() + (description.timestamped() ? sizeof(int64_t) : 0);
   v1::MeasureResponse first;
   for (const MeasureSpec& own : measuring.specs()) {
-    if (const uint64_t bytes = uint64_t{own.window} * source.description().row_bytes();
-        bytes > call.window_bytes) {
+    if (const uint64_t bytes = own.window * row_bytes; bytes > call.window_bytes) {
       return error(
           Code::kLimit,
           "a window of {} rows takes {}, and a call may hold {}; shorten it, or raise memory.pool",

@@ -31,12 +31,13 @@ class GroupEncoder {
       best.size = best.room + 1;
     } else {
       fit_unit();
-      const bool is_gappy = chain_.effort == Effort::kDefault && has_gaps();
+      if (chain_.effort == Effort::kDefault) spread_ = spread();
+      const bool is_gappy = spread_ == Spread::kGappy;
       const bool is_listed = (chain_.dictionary || is_gappy) &&
                              by_dictionary(best, is_gappy ? count_ * 2 / 3 : count_);
       if (!is_listed) by_digits(best);
       // A short dictionary of floats costs too little to be worth comparing.
-      tries_digits_ = is_listed && (entries_ > count_ / 8 || !is_float(type_));
+      tries_digits_ = is_listed && (entries_ > count_ / 3 || !is_float(type_));
     }
     EncodedGroup encoded{least(best.size, 1 + raw_bytes), chain_.coder == Stage::kZstd};
     if (chain_.effort >= Effort::kDefault && encoded.bytes > kLeastWorthMore)
@@ -77,12 +78,15 @@ class GroupEncoder {
     if (max) {
       // With no gaps to close, it pays only if its entries are few for the bits that a value takes.
       const uint32_t few = 4U << least(8 * encoded.bytes / count_, 16U);
-      const uint32_t most = least(count_ * 2 / 3, is_float(type_) || has_gaps() ? count_ : few);
+      const uint32_t most =
+          least(count_ * 2 / 3, is_float(type_) || spread() == Spread::kGappy ? count_ : few);
       consider([&](Writer& out) { return by_dictionary(out, most); });
     }
     if (tries_digits_ && quick_digits() < encoded.bytes + encoded.bytes / 8)
       consider([&](Writer& out) { return by_digits(out); });
-    const uint32_t probed = max ? count_ : least(count_, 16384U);
+    if (spread_ == Spread::kDistinct) return;
+    const uint32_t probed =
+        max ? count_ : least(least(count_, 16384U), greatest(count_ / 2, 4096U));
     // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time, and less so
     // where little is left to win. Text wins by more than the probe sees.
     const bool may_be_text = sizeof(Word) == 1 && encoded.bytes > count_ / 4;
@@ -115,21 +119,23 @@ class GroupEncoder {
     return out.size;
   }
 
-  HARTLEY_STAGE bool has_gaps() {
+  HARTLEY_STAGE Spread spread() {
     if constexpr (sizeof(Word) >= 4) {
       if (fit_.pays) {
-        return is_gappy(team_, space_, words_, count_,
-                        [decimal = Decimal<Word>(fit_.unit)](Word word) {
-                          return ordered(decimal.nearest(decimal.steps(word) + 1));
-                        });
+        return spread_of(team_, space_, words_, count_,
+                         [decimal = Decimal<Word>(fit_.unit)](Word word) {
+                           return ordered(decimal.nearest(decimal.steps(word) + 1));
+                         });
       }
     }
     // Gaps that are even are left to `multiple`.
     const Word step = is_float(type_) ? 1 : even_gap(team_, words_, count_);
-    if (step == 0 || (sizeof(Word) == 1 && chain_.effort != Effort::kMax)) return false;
-    return (is_float(type_) || !moves_by(team_, words_, count_, step)) &&
-           is_gappy(team_, space_, words_, count_,
-                    [step](Word word) { return static_cast<Word>(word + step); });
+    if (step == 0 || (sizeof(Word) == 1 && chain_.effort != Effort::kMax) ||
+        (!is_float(type_) && moves_by(team_, words_, count_, step))) {
+      return Spread::kDense;
+    }
+    return spread_of(team_, space_, words_, count_,
+                     [step](Word word) { return static_cast<Word>(word + step); });
   }
 
   HARTLEY_TEAM void put(Planes<Word> planes, uint32_t count, uint32_t rows, Chain chain,
@@ -223,6 +229,7 @@ class GroupEncoder {
   const SampleType type_;
   const Chain chain_;
   UnitFit fit_;
+  Spread spread_ = Spread::kDense;
   uint32_t entries_ = 0;
   bool tries_digits_ = false;
 };

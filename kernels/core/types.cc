@@ -42,11 +42,11 @@ std::string_view explain(Reason reason) {
     case Reason::kEmpty:
       return "no sample is left to count: each is NaN or outside the range";
     case Reason::kInfinite:
-      return "the window holds an infinity, or values so large that they overflow; bins can take "
-             "those with range=LO..HI";
+      return "the window holds an infinity, or values so large that they overflow; only measures "
+             "that compare values, or count them in a fixed range, take those";
     case Reason::kSaturated:
-      return "every value is distinct, so the entropy only reflects the window's length; "
-             "add bins=N";
+      return "every value is distinct, so the result only reflects the window's length; "
+             "add bins=N, or to lz76 binarize=median";
     case Reason::kShort:
       return "the window has too few samples for these parameters; lengthen it";
     case Reason::kNoMatch:
@@ -57,7 +57,7 @@ std::string_view explain(Reason reason) {
     case Reason::kTies:
       return "so many values are equal that a spacing is 0; raise spacing, or use shannon";
     case Reason::kConstant:
-      return "every value is the same, so there is no spread to divide by";
+      return "the window is constant, or too nearly so, and that leaves 0 to divide by";
   }
   return "the result is undefined for a reason that this version does not know";
 }

@@ -45,7 +45,7 @@ Binning from_edges(BinTables& tables) {
 Result<Binning> parse_edges(std::string_view text, Parameters& from, BinTables& tables) {
   std::vector<double>& edges = tables.edges;
   for (const std::string_view part : split(text, '/')) {
-    const double edge = parse_number(trim(part)).value_or(NAN);
+    const double edge = parse_number(trim(part)).value_or(NAN) + 0.0;
     if (std::isnan(edge)) return error(Code::kUsage, "the edge {} is no number", quoted_text(part));
     if (!edges.empty() && edge <= edges.back())
       return error(Code::kUsage, "the edges must rise, but {} follows {}", edge, edges.back());

@@ -24,6 +24,7 @@ struct Tuning {
   static constexpr uint32_t kMostRunSlots = 256;
   static constexpr uint32_t kPartSamples = 8192;
   static constexpr uint32_t kPartRun = 32768;
+  static constexpr uint32_t kManyRunSamples = 1U << 26;
   static constexpr uint32_t kPartThreads = 512;
   static constexpr uint32_t kLoadsInFlight = 4;
   static constexpr size_t kMostTableWords = size_t{8} << 20;  // For one round of long windows.
@@ -258,7 +259,7 @@ __device__ __noinline__ void finish_counts(const Task& task, uint32_t result, Ta
                             });
 }
 
-template <Mode kMode>
+template <Mode kMode, bool kNeedsCounts>
 __global__ void __launch_bounds__(Tuning::kMostThreads, is_run(kMode) ? 3 : 2)
     block_kernel(const Task* tasks, uint32_t task_count, Terms term) {
   uint32_t* const table = gpu::dynamic_shared<uint32_t>();
@@ -277,7 +278,7 @@ __global__ void __launch_bounds__(Tuning::kMostThreads, is_run(kMode) ? 3 : 2)
   }
   clear_shared<kMode>(task, table);
   Tally tally{.has_nan = count<kMode>(task, result, rows, bins, table), .infinite = !bins.finite()};
-  if (task.settings.needs_counts()) {
+  if (kNeedsCounts && task.settings.needs_counts()) {
     if constexpr (is_run(kMode)) {
       const uint32_t own = threadIdx.x < slots ? shared_count<kMode>(table, threadIdx.x) : 0;
       gpu::WindowTeam::each(slots, [=](uint32_t slot) { table[slot] = own; });
@@ -466,10 +467,12 @@ void launch_blocks(Mode mode, uint32_t threads, std::vector<Task>& tasks, Terms 
     task.first_block = std::exchange(blocks, blocks + task.in.results());
     words = std::max(words, task.shared_words());
   }
+  const bool needs_counts =
+      std::ranges::any_of(tasks, [](const Task& task) { return task.settings.needs_counts(); });
   const Task* uploaded = workspace.upload(tasks);
   with_mode(mode, [&]<Mode kMode>(std::integral_constant<Mode, kMode>) {
-    workspace.launch(block_kernel<kMode>, {blocks, threads, shared_bytes(words)}, uploaded,
-                     tasks.size(), term);
+    workspace.launch(needs_counts ? block_kernel<kMode, true> : block_kernel<kMode, false>,
+                     {blocks, threads, shared_bytes(words)}, uploaded, tasks.size(), term);
   });
 }
 
@@ -494,6 +497,13 @@ void launch_parts(const Round& round, uint32_t windows, Terms term, gpu::Workspa
   workspace.launch(sum_kernel, {shares, kThreads}, round, term);
 }
 
+// A run's part is longer where there is work enough, to clear and sum its tables less often.
+uint32_t part_rows_of(const Task& task) {
+  if (!is_run(task.mode)) return Tuning::kPartSamples;
+  const uint64_t all = uint64_t{task.in.windows.length} * task.in.results();
+  return all >= Tuning::kManyRunSamples ? 2 * Tuning::kPartRun : Tuning::kPartRun;
+}
+
 // The windows of a round, and the words of device memory that it needs.
 std::pair<uint32_t, size_t> round_size(const Task& task) {
   const size_t each = task.table_words() + sizeof(Shared) / sizeof(uint32_t);
@@ -510,8 +520,7 @@ void launch_long(std::span<const Task> tasks, Terms term, gpu::Workspace& worksp
   for (const Task& task : tasks) {
     const auto [windows, words] = round_size(task);
     auto* shared = reinterpret_cast<Shared*>(memory);
-    Round round{task, 0, is_run(task.mode) ? Tuning::kPartRun : Tuning::kPartSamples, shared,
-                reinterpret_cast<uint32_t*>(shared + windows)};
+    Round round{task, 0, part_rows_of(task), shared, reinterpret_cast<uint32_t*>(shared + windows)};
     for (; round.first_result < task.in.results(); round.first_result += windows) {
       workspace.clear(memory, words * sizeof(uint32_t));
       launch_parts(round, std::min(windows, task.in.results() - round.first_result), term,

@@ -133,6 +133,9 @@ class Counts final : public Measure {
   void run(const ChannelTask& task, Scratch& scratch) const override;
 
  private:
+  uint64_t longest_on_gpu() const override {
+    return preparation().alters() ? Measure::longest_on_gpu() : kMaxWindow;
+  }
   uint64_t window_work(uint64_t length) const override;
   uint64_t sliding_work(const Windows& windows) const override;
   uint64_t finishing_work(uint64_t symbols) const;

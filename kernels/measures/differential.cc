@@ -37,6 +37,8 @@ Result<std::shared_ptr<Measure>> parse(std::string_view /*name*/, Parameters& fr
   Settings settings{static_cast<Method>(method)};
   if (from.asks("spacing", "auto")) {
     HARTLEY_ASSIGN(settings.spacing, from.take_count("spacing", 1, 1, kMaxWindow / 2));
+  } else {
+    from.settle("spacing", "auto");
   }
   HARTLEY_ASSIGN(settings.divisor, from.take_base("e"));
   return {std::make_shared<Differential>(settings)};

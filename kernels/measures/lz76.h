@@ -21,8 +21,9 @@ struct Settings {
     return middle - middle == 0 ? middle : lower;
   }
   HARTLEY_HD Finding finish(uint32_t phrases, uint32_t count, uint32_t symbols) const {
-    if (!normalize) return {static_cast<double>(phrases)};
-    return {phrases * portable_log2(count) / portable_log2(symbols > 2 ? symbols : 2) / count};
+    const double factor =
+        normalize ? portable_log2(count) / portable_log2(symbols > 2 ? symbols : 2) / count : 1;
+    return {phrases * factor, symbols == count && count > 2 ? Reason::kSaturated : Reason::kNone};
   }
 };
 
@@ -32,10 +33,7 @@ class Lz76 final : public WindowMeasure {
 
   const Settings& settings() const { return settings_; }
   bool takes_infinity() const override { return settings_.binarize != Binarize::kMean; }
-  // The GPU may keep 4 bytes a sample for each doubling of the longest repeat.
-  bool suits_gpu(const Windows& windows, uint32_t /*channels*/) const override {
-    return windows.length <= 1U << 22;
-  }
+  uint32_t scratch_per_sample() const override { return 40; }
   std::string_view priced_as() const override { return "lz76"; }
   void run(const ChannelTask& task, Scratch& scratch) const override;
 

@@ -105,9 +105,13 @@ class TemplateEntropy final : public WindowMeasure {
   explicit TemplateEntropy(const Settings& settings) : settings_(settings) {}
 
   const Settings& settings() const { return settings_; }
-  // The time grows with the square, and at this length a core takes seconds.
+  // The time grows with the square. At this length a core takes seconds, or about a minute if all
+  // the values are within r.
   uint64_t longest_window() const override {
-    return std::min(kMaxWindow, (uint64_t{1} << 20) * settings_.scale);
+    return std::min(kMaxWindow, (uint64_t{1} << (settings_.m <= 2 ? 20 : 18)) * settings_.scale);
+  }
+  uint32_t scratch_per_sample() const override {
+    return 8 + (24 + 4 * settings_.m) / settings_.scale;
   }
   std::string_view priced_as() const override { return "sample"; }
 

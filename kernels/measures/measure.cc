@@ -31,6 +31,9 @@ struct Family {
 constexpr std::array kFamilies = {HARTLEY_MEASURES(HARTLEY_FAMILY)};
 
 constexpr size_t kLongestAlias = 64;
+// Every block of results carries its label, and one message all the SPECs.
+constexpr size_t kLongestLabel = 4096;
+constexpr size_t kMostSpecBytes = size_t{2} << 20;
 
 uint64_t stream_window(const Clock& clock) {
   if (clock.kind == Clock::Kind::kNone) return 1024;
@@ -114,7 +117,8 @@ uint64_t Measure::cpu_work(const Windows& windows) const {
 
 bool Measure::suits_gpu(const Windows& windows, uint32_t channels) const {
   constexpr uint64_t kMostWorkAfresh = uint64_t{1} << 33;
-  return !slides(windows) || work_afresh(windows) * channels <= kMostWorkAfresh;
+  return windows.length <= longest_on_gpu() &&
+         (!slides(windows) || work_afresh(windows) * channels <= kMostWorkAfresh);
 }
 
 Result<std::shared_ptr<const Measure>> make_measure(std::string_view name, Parameters& from,
@@ -150,8 +154,15 @@ Result<std::vector<MeasureSpec>> parse_measures(std::span<const std::string> spe
                                                 const WindowDefaults& defaults) {
   std::vector<MeasureSpec> measures;
   std::set<std::string> labels;
+  size_t bytes = 0;
   for (const std::string& text : specs) {
     HARTLEY_ASSIGN(MeasureSpec spec, parse_measure(text, defaults));
+    if ((bytes += spec.text().size()) > kMostSpecBytes)
+      return error(Code::kLimit, "the SPECs take more than {} written out; give fewer edges",
+                   format_size(kMostSpecBytes));
+    if (spec.label().size() > kLongestLabel)
+      return error(Code::kUsage, "the SPEC {} is too long to name its results; add as=NAME",
+                   quoted_text(text));
     if (!labels.insert(spec.label()).second) {
       return error(Code::kUsage, "two measures are called {}; drop one, or rename it with as=NAME",
                    quoted_text(spec.label()));

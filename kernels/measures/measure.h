@@ -84,14 +84,17 @@ class Measure {
   uint64_t work_afresh(const Windows& windows) const;
   uint64_t cpu_work(const Windows& windows) const;
   bool slides(const Windows& windows) const { return cpu_work(windows) < work_afresh(windows); }
+  // At most, in bytes on the CPU.
+  virtual uint32_t scratch_per_sample() const { return 32; }
   // False for windows that would hold the GPU for seconds, or take too much of its memory.
-  virtual bool suits_gpu(const Windows& windows, uint32_t channels) const;
+  bool suits_gpu(const Windows& windows, uint32_t channels) const;
   // The one of measure_variants() whose work takes as long as this one's does.
   virtual std::string_view priced_as() const = 0;
 
   virtual void run(const ChannelTask& task, Scratch& scratch) const = 0;
 
  protected:
+  virtual uint64_t longest_on_gpu() const { return uint64_t{1} << 22; }
   virtual uint64_t window_work(uint64_t length) const = 0;
   virtual uint64_t sliding_work(const Windows& /*windows*/) const { return UINT64_MAX; }
 

@@ -17,7 +17,7 @@ std::optional<Range> parse_range(std::string_view text) {
   const auto low = parse_number(trim(text.substr(0, dots)));
   const auto high = parse_number(trim(text.substr(dots + 2)));
   if (!low || !high || !(*low < *high)) return std::nullopt;
-  return Range{*low, *high};
+  return Range{*low + 0.0, *high + 0.0};
 }
 
 Result<Parameters> Parameters::parse(std::string_view text) {
@@ -73,8 +73,11 @@ Result<uint32_t> Parameters::take_count(std::string_view key, uint32_t fallback,
   if (const auto text = take(key)) {
     const std::optional<uint64_t> count = parse_count(*text);
     if (!count || *count < least || *count > most) {
-      return error(Code::kUsage, "{} must be from {} to {}, not {}", key, least, most,
-                   quoted_text(*text));
+      return error(Code::kUsage, "{} must be from {} to {}, not {}{}", key, least, most,
+                   quoted_text(*text),
+                   text->find('/') != std::string_view::npos || parse_range(*text)
+                       ? "; give a SPEC for each value"
+                       : "");
     }
     fallback = static_cast<uint32_t>(*count);
   }

@@ -38,20 +38,29 @@ void find_patterns(std::span<const double> values, const Settings& settings,
 // there is NaN.
 template <typename T>
 std::optional<uint64_t> terms_of_triples(const T* x, size_t count, size_t delay) {
+  constexpr size_t kPiece = 1024 / sizeof(T);
+  constexpr size_t kAhead = 4096;
+  constexpr size_t kLine = 64;
   const T* const y = x + delay;
   const T* const z = y + delay;
   uint32_t first_falls = 0, second_falls = 0, both_fall = 0, starts_highest = 0, ends_lowest = 0;
   uint32_t nans = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const uint32_t first = y[i] < x[i] ? 1 : 0;
-    const uint32_t second = z[i] < y[i] ? 1 : 0;
-    const uint32_t across = z[i] < x[i] ? 1 : 0;
-    first_falls += first;
-    second_falls += second;
-    both_fall += first & second;
-    starts_highest += first & across;
-    ends_lowest += second & across;
-    if constexpr (std::is_floating_point_v<T>) nans |= std::isunordered(x[i], z[i]) ? 1 : 0;
+  for (size_t start = 0; start < count; start += kPiece) {
+    // Memory sets the pace, and the hardware does not look past the end of a page.
+    for (size_t ahead = kAhead; ahead < kAhead + kPiece * sizeof(T); ahead += kLine)
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(z + start) + ahead), 0, 2);
+    for (size_t i = start, end = std::min(count, start + kPiece); i < end; ++i) {
+      const uint32_t first = y[i] < x[i] ? 1 : 0;
+      const uint32_t second = z[i] < y[i] ? 1 : 0;
+      const uint32_t across = z[i] < x[i] ? 1 : 0;
+      first_falls += first;
+      second_falls += second;
+      both_fall += first & second;
+      starts_highest += first & across;
+      ends_lowest += second & across;
+      if constexpr (std::is_floating_point_v<T>) nans |= std::isunordered(x[i], z[i]) ? 1 : 0;
+    }
   }
   if (nans != 0) return std::nullopt;
   const Terms term = Terms::tabulated();

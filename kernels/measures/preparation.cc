@@ -45,7 +45,7 @@ Status parse_band(std::string_view text, const Clock& clock, Preparation& prepar
                  quoted_text(text));
   }
   if (clock.kind != Clock::Kind::kRate)
-    return error(Code::kUsage, "a band is in Hz, so it needs a rate; give one");
+    return error(Code::kUsage, "a band is in Hz, so it needs a rate; give one, as with --rate");
   const double half = clock.rate.hertz() / 2;
   if (hertz->low >= half || (hertz->high > half && hertz->high != kInfinity)) {
     return error(Code::kUsage,

@@ -50,6 +50,9 @@ class Spectral final : public WindowMeasure {
   explicit Spectral(const Settings& settings) : settings_(settings) {}
 
   const Settings& settings() const { return settings_; }
+  uint64_t longest_window() const override { return uint64_t{1} << 22; }
+  // Where the length has a large prime factor.
+  uint32_t scratch_per_sample() const override { return 320; }
   // Timing it at start would load cuFFT for a daemon that may never use it.
   std::string_view priced_as() const override { return "differential"; }
 

@@ -57,14 +57,25 @@ Summary summarise_rows(const ChannelTask& task, uint64_t first, uint64_t end, ui
   return all;
 }
 
+// Whether large values cancel so nearly that the order of their sum could show in the mean.
+bool is_mean_unsure(const Summary& summary) {
+  constexpr double kMostCancelling = 1e5;
+  return summary.count > 0 &&
+         summary.greatest - summary.least >
+             kMostCancelling * std::max(1.0, std::abs(summary[Kind::kMean].value)) &&
+         std::isfinite(summary.above_first);
+}
+
 // Windows that share a row are cut there. The parts before it are built up backwards and those
 // behind it forwards, so nothing is ever taken off a sum, and a value that has left leaves no
 // trace.
-void slide(const ChannelTask& task, const Pass& pass, const Preparation& preparation,
-           Scratch& scratch) {
+void slide(const ChannelTask& task, const Pass& pass, const Measure& measure, Scratch& scratch) {
   constexpr uint64_t kMostKept = 65536;
   const auto [length, hop, count] = task.windows;
   const auto each = static_cast<uint32_t>(std::min({length / hop, uint64_t{count}, kMostKept}));
+  const bool may_round =
+      (pass.wanted & set_of(Kind::kMean)) != 0 &&
+      (width_of(task.type) == 8 || is_float(task.type) || !is_identity(task.scale));
   auto* const heads = scratch.get<Summary>(Scratch::kSorted, each);
   const auto rows = [&](uint64_t first, uint64_t end) {
     return summarise_rows(task, first, end, pass.wanted, scratch);
@@ -77,10 +88,15 @@ void slide(const ChannelTask& task, const Pass& pass, const Preparation& prepara
     part = {};
     for (uint32_t k = first; k < end; ++k) {
       if (k > first) part = part.then(rows((k - 1) * hop + length, k * hop + length));
-      const Summary whole = heads[k - first].then(part);
+      Summary whole = heads[k - first].then(part);
+      if (may_round && is_mean_unsure(whole)) {
+        const auto values = prepare(task, k * hop, length, measure, scratch).values;
+        whole.above_first =
+            HWY_DYNAMIC_DISPATCH(summarise)(values, set_of(Kind::kMean), false).above_first;
+      }
       const uint32_t nans = length - static_cast<uint32_t>(whole.count);
       pass.put(task.result_of(k), whole, nans, length,
-               preparation.objection(length, nans, false, true));
+               measure.preparation().objection(length, nans, false, true));
     }
   }
 }
@@ -151,7 +167,7 @@ uint64_t Statistic::sliding_work(const Windows& windows) const {
 
 void Statistic::run(const ChannelTask& task, Scratch& scratch) const {
   const Pass pass = Pass::of(*this, task.output, task.riders);
-  if (slides(task.windows)) return slide(task, pass, preparation(), scratch);
+  if (slides(task.windows)) return slide(task, pass, *this, scratch);
   for (uint32_t k = 0; k < task.windows.count; ++k) {
     const auto [values, nans, objection] =
         prepare(task, k * task.windows.hop, task.windows.length, *this, scratch);

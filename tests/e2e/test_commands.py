@@ -80,7 +80,9 @@ def test_ranges(daemon):
 
 
 def test_streams_create_update_and_list(start_daemon):
-    daemon = start_daemon(config="streams: [{match: 'rig/*', window: 2s, codec: raw, measures: [shannon]}]")
+    daemon = start_daemon(
+        config="streams: [{match: 'rig/*', window: 2s, codec: raw, measures: [shannon]}]"
+    )
     daemon.cli("streams", "create", "rig/a", "--dtype", "f32", "--names", "x,y", "--rate", 50)
     assert "exists" in daemon.cli.fails(
         1, "streams", "create", "rig/a", "--dtype", "u8", "--rate", 1

@@ -197,6 +197,11 @@ def test_an_undefined_result_says_why(hartley):
     )
 
 
+def test_distinct_values_earn_a_hint(hartley):
+    for spec in ("lz76", "renyi"):
+        assert b"binarize=median" in hartley.run("measure", "-", spec, input=b"1\n5\n9\n").stderr
+
+
 def test_a_histogram_on_a_stream_is_kept_across_a_restart(daemon, connect):
     samples = walk("i16", 3000, 2)
     edges = [-100, -10, 0, 5, 300]
@@ -266,7 +271,7 @@ def test_the_histogram_command_prints_bins_and_names_mistakes(hartley):
     )
     assert lines == ["channel,channel_name,low,high,count", "0,'=x,1,3,3", "0,'=x,3,5,1"]
     assert (
-        b"1 samples lie outside"
+        b"outside the bins: 1"
         in hartley.run("histogram", "-", "--edges", "0,3", input=table).stderr
     )
     assert "give one of" in hartley.fails(
@@ -297,6 +302,8 @@ def test_the_measure_call_takes_any_length_and_refuses_what_it_cannot_hold(start
         for b in r.results
     ]
     assert np.array_equal(np.concatenate([block.values for block in blocks]), samples[:-199_999:7])
+    with pytest.raises(grpc.RpcError, match="break at row 4"):
+        list(call(api, ["min"], [{"rows": {"samples": bytes(80), "breaks": [4]}}]))
     assert len(next(call(api, [], in_chunks(samples[:99], 99))).measures) == 5
     for specs, words in [
         (["min"], "too many for one window"),
@@ -307,8 +314,8 @@ def test_the_measure_call_takes_any_length_and_refuses_what_it_cannot_hold(start
             list(call(api, specs, in_chunks(samples, 100_000)))
 
 
-def test_costly_measures_slow_only_their_own_stream(start_daemon, tmp_path):
-    daemon = start_daemon(config="memory: {pool: 64MiB, stream_share: 4MiB}")
+def test_costly_measures_slow_only_their_own_stream(start_daemon, device, tmp_path):
+    daemon = start_daemon(device=device, config="memory: {pool: 64MiB, stream_share: 4MiB}")
     np.random.default_rng(6).normal(size=8_000_000).astype("f4").tofile(path := tmp_path / "x.raw")
     costly = daemon.cli.spawn(
         "push", "costly", path, "--dtype", "f32", "--measure", "approximate:window=50000,hop=50"
@@ -323,6 +330,8 @@ def test_costly_measures_slow_only_their_own_stream(start_daemon, tmp_path):
         )
         assert metrics['hartley_stream_unmeasured_rows{stream="light"}'] == 0
         assert metrics['hartley_stream_slowed_by_measures{stream="light"}'] == 0
+        daemon.cli("streams", "update", "costly", "--measure", "std")
+        assert costly.wait(30) == 0
     finally:
         costly.kill()
         costly.communicate()

@@ -1,6 +1,7 @@
 // Each measure against its definition, on each device.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "fixtures.h"
 #include "kernels/core/error.h"
@@ -304,6 +305,18 @@ TEST_P(MeasuresTest, LongWindowsSlide) {
       }
     }
   }
+}
+
+TEST_P(MeasuresTest, AMeanThatCancelsIsTheSameAtAnyHop) {
+  Values x = make_values(Shape::kWalk, 2048, random);
+  for (size_t i = 0; i < x.size(); ++i)
+    x[i] += 1e9 * std::sin(static_cast<double>(i) * std::numbers::pi / 32);
+  const Description description = describe(SampleType::kF64, 1);
+  const RowBlock rows = rows_of(description, x);
+  const auto last = [&](const char* spec) {
+    return measure_on(engine(), description, {spec}, rows).back().value();
+  };
+  EXPECT_TRUE(agree(last("mean:window=1024,hop=8"), last("mean:window=1024")));
 }
 
 TEST_P(MeasuresTest, FloatsOnBinEdgesAreCountedExactly) {

@@ -22,7 +22,7 @@ HARTLEY_STAGE Word even_gap(Team& team, const Word* words, uint32_t count) {
       fold));
 }
 
-// Whether any of some integers is `step` from the one before. It is far cheaper than is_gappy(),
+// Whether any of some integers is `step` from the one before. It is far cheaper than spread_of(),
 // and rules out most.
 template <typename Team, typename Word>
 HARTLEY_STAGE bool moves_by(Team& team, const Word* words, uint32_t count, Word step) {
@@ -32,11 +32,16 @@ HARTLEY_STAGE bool moves_by(Team& team, const Word* words, uint32_t count, Word 
          });
 }
 
-// Whether a sample's values come again, and leave gaps that a dictionary would close. above(word)
-// is the next that the group's other map could hold.
+enum class Spread : uint8_t {
+  kDistinct,  // Values hardly come again.
+  kDense,
+  kGappy,  // They come again, and leave gaps that a dictionary would close.
+};
+
+// Judged on a sample. above(word) is the next that the group's other map could hold.
 template <typename Team, typename Word, typename Above>
-HARTLEY_STAGE bool is_gappy(Team& team, const Space& space, const Word* words, uint32_t count,
-                            Above above) {
+HARTLEY_STAGE Spread spread_of(Team& team, const Space& space, const Word* words, uint32_t count,
+                               Above above) {
   constexpr uint32_t kProbeSlots = 2048;
   const uint32_t samples = least(count, kProbeSlots / 2);
   const auto sample = [=, pitch = count / samples](Index i) { return words[scattered(i, pitch)]; };
@@ -56,12 +61,13 @@ HARTLEY_STAGE bool is_gappy(Team& team, const Space& space, const Word* words, u
     return search(sample(i), [&](uint32_t& slot, uint32_t hash) { return team.claim(slot, hash); });
   });
   // So many would come again if every value came twice, or if a dictionary could just hold them.
-  if (again * 2 * least(count + samples, 2 * kMostEntries) < samples * samples) return false;
-  if (again + 1 == samples) return false;
+  if (again * 2 * least(count + samples, 2 * kMostEntries) < samples * samples)
+    return Spread::kDistinct;
+  if (again + 1 == samples) return Spread::kDense;
   const uint32_t adjoining = sum(team, samples, [=](Index i) {
     return search(above(sample(i)), [](uint32_t& slot, uint32_t) { return slot; });
   });
-  return adjoining * 3 < again * 2;
+  return adjoining * 3 < again * 2 ? Spread::kGappy : Spread::kDense;
 }
 
 // Leaves the places and the entries in the space. Returns how many entries there are, or 0 if they
@@ -73,7 +79,9 @@ HARTLEY_STAGE uint32_t build_dictionary(Team& team, const Space& space, const Wo
   uint32_t* const owners = space.owners;
   uint16_t* const places = space.places;
   uint64_t* const keys = space.keys;
-  const uint32_t slots = 2U << leading_bit(2 * greatest(most, 2U) - 1);
+  // A small table would make the rounds below short.
+  const uint32_t slots =
+      2U << leading_bit(2 * greatest(most, greatest(least(count, 2048U), 2U)) - 1);
   team.each(0, slots, [=](Index slot) { owners[slot] = 0; });
   // The table's layout does not show in the result. So its hash can vary with where it lies, which
   // keeps a sender from choosing values that collide.

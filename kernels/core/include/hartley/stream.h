@@ -114,7 +114,7 @@ struct Distances {
   std::vector<uint32_t> clusters;  // Each row's, if they were asked for.
 
   std::span<const double> row(size_t index) const {
-    const size_t columns = matrix.size() / names.size();
+    const size_t columns = names.empty() ? 0 : matrix.size() / names.size();
     return std::span(matrix).subspan(index * columns, columns);
   }
 };
