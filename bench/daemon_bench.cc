@@ -45,8 +45,9 @@ double run_load(const std::string& address, const Signal& signal, ByteView messa
   Writers writers;
   while (writers.size() < kConnections) {
     // A message repeats its signal, which the other presets would find.
-    writers.emplace_back(
-        address, spec_of(signal, writers.size(), {.window = std::to_string(kWindow)}, "fast"));
+    writers.emplace_back(address,
+                         spec_of(signal, writers.size(),
+                                 {{"shannon:bins=256,nan=omit"}, std::to_string(kWindow)}, "fast"));
   }
   const size_t row_bytes = signal.description.row_bytes();
   const auto stop = Instant::clock::now() + std::chrono::duration<double>(seconds);

@@ -148,11 +148,13 @@ Result<Distances> Comparison::run(Engine& engine,
                                   const std::function<Status(Progress)>& on_progress) {
   HARTLEY_TRY(end_sequence());
   by_value_ = {};
-  const auto references =
-      std::ranges::stable_partition(sequences_, std::logical_not(), &Text::is_reference);
+  std::array<std::vector<Text>, 2> parts;
+  for (Text& text : sequences_) parts.at(text.is_reference ? 1 : 0).push_back(std::move(text));
+  sequences_ = std::move(parts[0]);
+  std::ranges::move(parts[1], std::back_inserter(sequences_));
   const size_t all = sequences_.size();
-  const size_t rows = all - references.size();
-  const size_t first_column = references.empty() ? 0 : rows;
+  const size_t rows = all - parts[1].size();
+  const size_t first_column = rows == all ? 0 : rows;
   const size_t columns = all - first_column;
   if (rows == 0) return error(Code::kUsage, "there is no sequence to compare");
   if (clusters_ > rows)
@@ -179,7 +181,7 @@ Result<Distances> Comparison::run(Engine& engine,
     const auto [fewer, more] = std::minmax(counts[row], counts[column]);
     found.matrix.push_back((counts[all + cell] - fewer) / more);
   }
-  for (size_t row = 0; row < rows && !references.empty(); ++row)
+  for (size_t row = 0; row < rows && rows < all; ++row)
     found.nearest.push_back(std::ranges::min_element(found.row(row)) - found.row(row).begin());
   if (linkage_) found.merges = link_clusters(found.matrix, rows, *linkage_);
   if (clusters_ > 0) found.clusters = cut_clusters(found.merges, clusters_);

@@ -66,6 +66,7 @@ if(HARTLEY_GPU)
     measures/window.cu
     sort/merge_sort.cu
     sort/quick_sort.cu
+    sort/radix_sort.cu
     sort/suffixes.cu)
   set_source_files_properties(gpu/fourier.cc PROPERTIES
     COMPILE_DEFINITIONS HARTLEY_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")

@@ -25,7 +25,9 @@ class Predictor {
   template <bool kRestore>
   HWY_INLINE void apply(const uint32_t* from, uint32_t* to) {
     for (size_t row = 0; row < kBandSlots; row += kLanes) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
       for (size_t slot = row; slot < row + kLanes; ++slot) {
         float* const own = history_ + kOrder * kLanes + slot;
         const uint32_t value = from[slot];

@@ -19,7 +19,7 @@ struct Settings {
   template <typename Team>
   HARTLEY_HD Finding estimate(Team team, const double* sorted, uint32_t count) const {
     const double n = count;
-    const uint32_t m = spacing > 0 ? spacing : static_cast<uint32_t>(sqrt(n) + 0.5);
+    const uint32_t m = spacing > 0 ? spacing : static_cast<uint32_t>(lround(sqrt(n)));
     if (2 * m >= count) return Finding::undefined(Reason::kShort);
     const Method own = method != Method::kAuto ? method
                        : count <= 10           ? Method::kVanEs

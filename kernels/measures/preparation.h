@@ -158,7 +158,7 @@ struct Preparation {
 HARTLEY_ANY_BODY
 template <typename Team>
 HARTLEY_HD bool are_finite(Team team, const double* values, uint32_t count) {
-  return team.sum(count, [=](auto i) { return values[i] - values[i]; }) == 0;
+  return team.sum(count, [=](auto i) { return values[i] * 0; }) == 0;
 }
 
 }  // namespace hartley

@@ -40,8 +40,9 @@ struct Settings {
                         team.sum(twinned, [=, share = 1 / total](auto i) {
                           return weighted(power(i + 1) * share);
                         });
+    const uint32_t bin_count = count / 2 + 1;
     // Rounding may leave a pure tone just below 0.
-    return Finding::finite((bits <= 0 ? 0 : bits) / (normalize ? portable_log2(count / 2 + 1) : 1));
+    return Finding::finite((bits <= 0 ? 0 : bits) / (normalize ? portable_log2(bin_count) : 1));
   }
 };
 

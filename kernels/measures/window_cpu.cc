@@ -18,7 +18,7 @@ bool convert(const T* __restrict samples, size_t count, Scale scale, double* __r
   uint64_t others = 0;
   for (size_t i = 0; i < count; ++i) {
     values[i] = scale(static_cast<double>(samples[i]));
-    others |= std::bit_cast<uint64_t>(values[i] - values[i]);
+    others |= std::bit_cast<uint64_t>(values[i] * 0) << 1;
   }
   return others == 0;
 }

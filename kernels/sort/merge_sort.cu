@@ -1,3 +1,12 @@
+// In CUB 3.0.1 the merge sort lets a kernel start before the one that it depends on has ended, and
+// then reads its output too soon (NVIDIA/cccl#5297). That faults when several streams are busy, so
+// here its kernels are launched in the plain way.
+#include <cub/version.cuh>
+#if CUB_VERSION < 300100 && defined(_CCCL_HAS_PDL)
+#undef _CCCL_HAS_PDL
+#define _CCCL_HAS_PDL 0
+#endif
+
 #include <cub/block/block_merge_sort.cuh>
 #include <cub/device/device_merge_sort.cuh>
 
@@ -53,53 +62,20 @@ bool sort_in_blocks(const WindowsToSort& windows, Workspace& workspace) {
   return true;
 }
 
-// Longer windows are sorted as one list, by window first.
-struct alignas(16) Entry {
-  uint64_t key;
-  uint32_t window;
-  uint32_t place;
-
-  __device__ bool operator<(const Entry& other) const {
-    return window != other.window ? window < other.window : key < other.key;
-  }
-};
-
-__global__ void enter_kernel(WindowsToSort windows, Entry* entries) {
-  if (const uint32_t i = grid_thread(); i < windows.length * windows.count)
-    entries[i] = {sort_key(windows.values[i]), i / windows.length, i % windows.length};
-}
-
-__global__ void leave_kernel(WindowsToSort windows, const Entry* entries) {
-  const uint32_t i = grid_thread();
-  if (i >= windows.length * windows.count) return;
-  windows.sorted[i] = value_of_key(entries[i].key);
-  if (windows.places != nullptr) windows.places[i] = entries[i].place;
-}
-
-template <typename T>
-void sort_list(T* items, uint32_t count, Workspace& workspace) {
-  workspace.run_cub([&](void* memory, size_t& bytes) {
-    return cub::DeviceMergeSort::SortKeys(memory, bytes, items, count, Less(), workspace.stream());
-  });
-}
-
 }  // namespace
 
 void sort_windows(const WindowsToSort& windows, Workspace& workspace) {
-  if (sort_in_blocks<32>(windows, workspace) || sort_in_blocks<128>(windows, workspace) ||
-      sort_in_blocks<512>(windows, workspace)) {
-    return;
+  if (!sort_in_blocks<32>(windows, workspace) && !sort_in_blocks<128>(windows, workspace) &&
+      !sort_in_blocks<512>(windows, workspace)) {
+    radix_sort_windows(windows, workspace);
   }
-  const Workspace::Loan loan(workspace);
-  const uint32_t all = windows.length * windows.count;
-  auto* const entries = workspace.device<Entry>(all);
-  workspace.launch(enter_kernel, Grid::over(all), windows, entries);
-  sort_list(entries, all, workspace);
-  workspace.launch(leave_kernel, Grid::over(all), windows, entries);
 }
 
 void merge_sort(int32_t* keys, uint32_t count, Workspace& workspace) {
-  if (count > 1) sort_list(keys, count, workspace);
+  if (count < 2) return;
+  workspace.run_cub([&](void* memory, size_t& bytes) {
+    return cub::DeviceMergeSort::SortKeys(memory, bytes, keys, count, Less(), workspace.stream());
+  });
 }
 
 }  // namespace hartley::gpu

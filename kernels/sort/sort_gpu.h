@@ -17,6 +17,9 @@ struct WindowsToSort {
 // Queues a sort of each window, in the order of sort_key(), by what is fastest for their length.
 void sort_windows(const WindowsToSort& windows, Workspace& workspace);
 
+// What that uses for windows too long for a block's merge sort.
+void radix_sort_windows(const WindowsToSort& windows, Workspace& workspace);
+
 // Queues CUB's merge sort.
 void merge_sort(int32_t* keys, uint32_t count, Workspace& workspace);
 // It waits for the stream, to learn how deep the splitting must go, and queues the last step.

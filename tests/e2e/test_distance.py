@@ -54,6 +54,14 @@ def test_a_gpu_listed_twice_shares_the_work(hartley, no_gpu, tmp_path):
     )
 
 
+def test_long_inputs_keep_every_gpu_lane_busy_without_a_fault(hartley, no_gpu, tmp_path):
+    if no_gpu:
+        pytest.skip(no_gpu)
+    files = write_all(tmp_path, np.random.default_rng(7).integers(0, 9, (12, 1_000_000), "u1"))
+    done = hartley.run("distance", *files, "--device", "gpu")
+    assert (done.stdout, done.stderr) == (hartley("distance", *files, "--device", "cpu"), b"")
+
+
 def test_each_input_gets_its_nearest_reference(hartley, tmp_path):
     files = write_all(tmp_path, families())
     (found,) = hartley.json("distance", files[7], files[1], "--against", *files[::3])

@@ -53,16 +53,16 @@ TEST_F(SortTest, BothSortsOrderAnyKeys) {
 }
 
 TEST_F(SortTest, WindowsOfEveryLengthAreSortedAlone) {
-  constexpr uint32_t kWindows = 3;
   const std::array odd = {-0.0, 0.0, HUGE_VAL, -HUGE_VAL, std::nan(""), 5e-324};
   for (const uint32_t length : {1, 288, 289, 1152, 1153, 4608, 4609, 30'000}) {
-    std::vector<double> values(size_t{length} * kWindows);
+    const uint32_t windows = length == 4609 ? 20 : 3;
+    std::vector<double> values(size_t{length} * windows);
     for (double& value : values)
       value = random() % 9 == 0 ? odd.at(random() % odd.size())
                                 : static_cast<double>(random() % 999) - 500;
     double* const on_device = upload(values);
     auto* const device_places = workspace->device<uint32_t>(values.size());
-    gpu::sort_windows({on_device, on_device, device_places, length, kWindows}, *workspace);
+    gpu::sort_windows({on_device, on_device, device_places, length, windows}, *workspace);
     const std::vector<double> sorted = download(on_device, values.size());
     const std::vector<uint32_t> places = download(device_places, values.size());
     std::vector<bool> is_taken(values.size());
