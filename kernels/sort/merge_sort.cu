@@ -2,7 +2,8 @@
 // then reads its output too soon (NVIDIA/cccl#5297). That faults when several streams are busy, so
 // here its kernels are launched in the plain way.
 #include <cub/version.cuh>
-#if CUB_VERSION < 300100 && defined(_CCCL_HAS_PDL)
+#if CUB_VERSION < 300100 && __has_include(<cuda/std/__cccl/cuda_capabilities.h>)
+#include <cuda/std/__cccl/cuda_capabilities.h>
 #undef _CCCL_HAS_PDL
 #define _CCCL_HAS_PDL 0
 #endif
