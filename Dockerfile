@@ -20,5 +20,6 @@ ENV HARTLEY_DATA_DIR=/data \
     HARTLEY_HTTP=0.0.0.0:7421 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 EXPOSE 7420 7421
+# It starts only with TLS and authentication, or with "serve --insecure".
 ENTRYPOINT ["hartley"]
 CMD ["serve"]

@@ -12,6 +12,7 @@ add_executable(hartley_bench
   measure_runs.cc
   measures_bench.cc
   one_core.cc
+  overload_bench.cc
   pcodec_peer.cc
   process.cc
   raw_writer.cc

@@ -8,8 +8,8 @@
 #include "harness.h"
 #include "hartley/client.h"
 #include "kernels/core/error.h"
-#include "process.h"
 #include "raw_writer.h"
+#include "servers.h"
 
 namespace hartley::bench {
 namespace {
@@ -19,24 +19,6 @@ using Writers = std::deque<RawWriter>;
 
 constexpr size_t kConnections = 8;
 constexpr uint64_t kWindow = 1024;
-constexpr double kMiB = 1 << 20;
-
-ServerProcess start_daemon(const Setup& setup, std::vector<std::string> variables) {
-  return {{setup.daemon, "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"},
-          std::move(variables)};
-}
-
-// By default it polls as gRPC does when left alone.
-ServerProcess start_baseline(const Setup& setup, const std::string& role = "discard",
-                             const std::string& poller = "epoll1") {
-  return {{setup.self, "--role", role}, {"GRPC_POLL_STRATEGY=" + poller}};
-}
-
-StreamSpec spec_of(const Signal& signal, size_t index, Measures measures, std::string codec = "") {
-  StreamSpec spec{signal.description, std::move(measures), std::move(codec)};
-  spec.description.name = fmt::format("load/{}", index);
-  return spec;
-}
 
 // Each writer sends the message again and again within its limit, and then waits until `is_done`.
 // Gives the bytes per second.
@@ -201,76 +183,6 @@ void bench_ack(const Setup& setup) {
   report("median of 7", fmt::format("{:.3f} ms", ours * 1e3),
          fmt::format("a bare gRPC reply {:.3f} ms", bare * 1e3), verdict(ours < 1e-3, "1 ms"));
   report("worst", fmt::format("{:.3f} ms", worst * 1e3));
-}
-
-void bench_memory(const Setup& setup) {
-  constexpr size_t kWriters = 64;
-  constexpr double kPool = 512 * kMiB;
-  heading(
-      "Resident memory while 64 connections ignore their limits, half of them with a window at "
-      "every row");
-  const double runtime = setup.has_gpu ? start_baseline(setup, "cuda").resident_bytes() -
-                                             start_baseline(setup).resident_bytes()
-                                       : 0;
-  const ServerProcess daemon = start_daemon(setup, {"HARTLEY_MEMORY_POOL=512MiB"});
-  std::vector<Bytes> messages;
-  std::vector<StreamSpec> specs;
-  const Client client({{daemon.address()}});
-  for (size_t i = 0; i < kWriters; ++i) {
-    const Signal& signal = setup.signals[i % setup.signals.size()];
-    messages.push_back(signal.repeated(rows_per_frame(signal.description)));
-    specs.push_back(spec_of(signal, i, {{"shannon"}, "4096", i % 2 == 0 ? "" : "1"}));
-    require(client.create_stream(specs.back()).status());
-  }
-  std::promise<void> over;
-  // A subscriber that takes one block and then no more.
-  auto stalled = std::async(std::launch::async, [&] {
-    return client.subscribe("load/*", {}, {.on_results = [&](const Results&) {
-                              over.get_future().wait();
-                              return Status(Code::kCancelled, "");
-                            }});
-  });
-  const auto stop = RawWriter::Deadline::clock::now() +
-                    std::chrono::milliseconds(std::lround(10'000 * setup.seconds));
-  const auto running = [&] { return RawWriter::Deadline::clock::now() < stop; };
-  // gRPC resets calls when their unread messages pass its quota. Those writers come straight back.
-  std::atomic<size_t> calls = 0;
-  std::vector<std::future<void>> sending;
-  for (size_t i = 0; i < kWriters; ++i) {
-    sending.push_back(std::async(std::launch::async, [&, i] {
-      for (; running(); ++calls) {
-        RawWriter writer(daemon.address(), specs[i], stop);
-        writer.align(rows_per_frame(specs[i].description));
-        while (writer.send(messages[i])) {
-        }
-      }
-    }));
-  }
-  double peak = 0;
-  for (; running(); std::this_thread::sleep_for(10ms))
-    peak = std::max(peak, daemon.resident_bytes());
-  over.set_value();
-  for (auto& one : sending) one.get();
-
-  uint64_t bytes = 0;
-  for (const StreamInfo& stream : value_of(client.list_streams())) {
-    const Bytes& message = messages.at(parse_count(split(stream.description.name, '/')[1]).value());
-    const RowOffset end(message.size() / stream.description.row_bytes());
-    RowBlock first;
-    require(
-        client.read(stream.description.name, {.to = {end}}, {.on_rows = [&](const RowBlock& rows) {
-                      extend(first, rows);
-                      return Status();
-                    }}));
-    require(first.end() == end,
-            fmt::format("{} was starved: it has {} rows", stream.description.name, first.rows));
-    require(first.samples == message, stream.description.name + " came back changed");
-    bytes += stream.accepted.value * stream.description.row_bytes();
-  }
-  report("peak, less the CUDA runtime", fmt::format("{:.0f} MiB", (peak - runtime) / kMiB),
-         fmt::format("pool {:.0f} MiB; runtime {:.0f} MiB", kPool / kMiB, runtime / kMiB),
-         verdict(peak - runtime <= kPool + 512 * kMiB, "the pool plus 512 MiB"));
-  report("accepted meanwhile", format_size(bytes), fmt::format("{} calls reset", calls - kWriters));
 }
 
 }  // namespace hartley::bench

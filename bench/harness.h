@@ -93,6 +93,6 @@ void bench_coders_gpu(const Setup& setup);
 void bench_runs_gpu(const Setup& setup);
 void bench_ingest(const Setup& setup);
 void bench_ack(const Setup& setup);
-void bench_memory(const Setup& setup);
+void bench_overload(const Setup& setup);
 
 }  // namespace hartley::bench

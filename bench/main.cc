@@ -23,7 +23,7 @@ int run(int argc, char** argv) {
       {"lanes", true, bench_lanes},         {"codec", false, bench_codec},
       {"codec-gpu", true, bench_codec_gpu}, {"coders-gpu", true, bench_coders_gpu},
       {"ingest", false, bench_ingest},      {"ack", false, bench_ack},
-      {"memory", false, bench_memory},      {"measures", false, bench_measures},
+      {"overload", false, bench_overload},  {"measures", false, bench_measures},
       {"lz76", false, bench_lz76},          {"scaling", false, bench_scaling},
       {"sort", true, bench_sort},
   };

@@ -1,4 +1,5 @@
 hartley_layer(cli
+  backup.cc
   check.cc
   command.cc
   compress.cc
@@ -6,6 +7,7 @@ hartley_layer(cli
   demo.cc
   distance.cc
   histogram.cc
+  holds.cc
   inspect.cc
   measure.cc
   options.cc
@@ -13,13 +15,15 @@ hartley_layer(cli
   pull.cc
   push.cc
   serve.cc
+  server_options.cc
   streams.cc
   watch.cc)
 target_link_libraries(hartley_cli
   PUBLIC hartley_daemon hartley_client
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These run once, on a few words, and their headers are slow to optimise.
-set_source_files_properties(command.cc inspect.cc streams.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(check.cc command.cc holds.cc inspect.cc streams.cc PROPERTIES
+  COMPILE_OPTIONS -O1)
 set_source_files_properties(command.cc PROPERTIES
   COMPILE_DEFINITIONS HARTLEY_VERSION="${PROJECT_VERSION}")
 

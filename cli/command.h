@@ -63,6 +63,8 @@ void add_compress(Command& root);
 void add_decompress(Command& root);
 void add_inspect(Command& root);
 void add_check(Command& root);
+void add_holds(Command& root);
+void add_backup(Command& root);
 
 // A line on the standard error.
 template <typename... Args>

@@ -21,7 +21,8 @@ struct Decompress {
         *engine, reader,
         {.rows = [&](const RowBlock& block) { return sink->write(block); },
          .gap = [&](const Gap& gap) { return output.allow(gap); },
-         .cut = [&](const Status& damage, RowOffset end) { return allow_cut(damage, end); }}));
+         .cut = [&](const Status& damage, RowOffset end) { return allow_cut(damage, end); },
+         .skips_damage = output.skip_gaps}));
     HARTLEY_TRY(sink->finish());
     return file->commit();
   }

@@ -199,33 +199,21 @@ Status OutputOptions::allow(const Gap& gap) const {
   return {};
 }
 
-void ServerOptions::declare(Command& command, bool retries) {
-  command.option("--server", "ADDR[,ADDR]", servers,
-                 "The daemon (default: HARTLEY_SERVER, or 127.0.0.1:7420)");
-  if (retries)
-    command.option("--retry-for", "DURATION", retry_for,
-                   "How long to wait for a daemon that went away (default 30s)");
+void RetentionOption::declare(Command& command) {
+  command.option("--keep", "WHAT=LIMIT", pairs,
+                 "Retention, as in samples.age=7d, samples.size=100GiB or results.age=none");
 }
 
-Result<Client> ServerOptions::connect() const {
-  ClientOptions options;
-  const char* variable = std::getenv("HARTLEY_SERVER");
-  const std::string chosen = servers.empty() && variable != nullptr ? variable : servers;
-  if (!chosen.empty()) options.servers = split_list(chosen);
-  for (const std::string& server : options.servers) {
-    if (!server.starts_with("unix:")) HARTLEY_TRY(parse_host_port(server).status().at("--server"));
+Result<Retention> RetentionOption::parse() const {
+  Retention retention;
+  for (const std::string& pair : pairs) {
+    const std::vector<std::string_view> parts = split(pair, '=');
+    if (parts.size() != 2)
+      return error(Code::kUsage, "--keep takes WHAT=LIMIT, as in samples.age=7d, not {}",
+                   quoted_text(pair));
+    HARTLEY_TRY(set_retention(retention, parts[0], parts[1]).at("--keep"));
   }
-  if (!retry_for.empty()) {
-    HARTLEY_ASSIGN(options.retry_for, from_option("--retry-for", parse_duration(retry_for)));
-  }
-  const Client client(options);
-  // Asked for by name, the wait covers a daemon that has yet to start.
-  const Instant give_up = Instant::clock::now() + options.retry_for;
-  while (!retry_for.empty() && client.list_streams("_").status().code() == Code::kUnavailable &&
-         Instant::clock::now() < give_up) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-  return client;
+  return retention;
 }
 
 void declare_measures(Command& command, Measures& measures) {

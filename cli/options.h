@@ -62,9 +62,21 @@ struct OutputOptions {
 struct ServerOptions {
   std::string servers;
   std::string retry_for;
+  std::string token_file;
+  bool tls = false;
+  TlsOptions pem;
+  // Those that stand before a verb, for what these leave out.
+  const ServerOptions* outer = nullptr;
 
   void declare(Command& command, bool retries = false);
   Result<Client> connect() const;
+};
+
+struct RetentionOption {
+  std::vector<std::string> pairs;
+
+  void declare(Command& command);
+  Result<Retention> parse() const;
 };
 
 void declare_measures(Command& command, Measures& measures);

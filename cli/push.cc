@@ -24,16 +24,26 @@ Status skip_stored_rows(const Client& client, const Description& stream, RowOffs
       extend(given, slice(block, std::max(block.first, check_from), std::min(block.end(), end)));
   }
   block = block.end() > end ? slice(block, end, block.end()) : RowBlock();
+  const auto on_gap = [&](const Gap& gap) {
+    say("hartley: rows {} to {} of stream '{}' cannot be compared with the input: {}", gap.first,
+        gap.end, stream.name, gap.cause.message());
+    return Status();
+  };
   return client.read(
-      stream.name, {{check_from}, {end}}, {.on_rows = [&](const RowBlock& stored) {
-        const RowOffset differs =
-            RowSpans::of(given).slice(stored.first, stored.end()).mismatch(RowSpans::of(stored));
-        if (differs == stored.end()) return Status();
-        return error(Code::kConflict,
-                     "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
-                     "recording?",
-                     differs, input.input->name(), stream.name);
-      }});
+      stream.name, {{check_from}, {end}},
+      {.on_rows =
+           [&](const RowBlock& stored) {
+             const RowOffset differs = RowSpans::of(given)
+                                           .slice(stored.first, stored.end())
+                                           .mismatch(RowSpans::of(stored));
+             if (differs == stored.end()) return Status();
+             return error(
+                 Code::kConflict,
+                 "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
+                 "recording?",
+                 differs, input.input->name(), stream.name);
+           },
+       .on_gap = on_gap});
 }
 
 // Where the input's rows do not follow those before them, the anchor in force is given afresh.
@@ -68,13 +78,16 @@ struct Push {
   InputOptions input;
   ServerOptions server;
   std::vector<std::string> labels;
+  RetentionOption keep;
   std::string chunk_rows;
   bool resume = false;
 
   Status run() {
     HARTLEY_TRY(check_stream_name(name));
     HARTLEY_ASSIGN(const Labels given_labels, parse_labels(labels));
-    WriterOptions options;
+    HARTLEY_ASSIGN(spec.retention, keep.parse());
+    WriterOptions options{
+        .on_delay = [](const Status& cause) { say("hartley: waiting: {}", cause.message()); }};
     if (!chunk_rows.empty()) {
       HARTLEY_ASSIGN(options.chunk_rows,
                      parse_option_count("--chunk-rows", chunk_rows, 1, RowOffset::max().value));
@@ -128,15 +141,18 @@ struct Push {
     return {};
   }
 
-  // A stream that is there gains the measures, the codec and the labels that were asked for.
+  // A stream that is there gains the measures, the codec, the labels and the retention that were
+  // asked for.
   Status update(const Client& client, const Labels& given_labels) const {
     const Measures& measures = spec.measures;
     StreamUpdate change{.keep_measures = measures.specs != std::vector<std::string>{"none"},
                         .codec = spec.codec,
-                        .set_labels = given_labels};
+                        .set_labels = given_labels,
+                        .retention = spec.retention};
     if (!measures.specs.empty() || !measures.window.empty() || !measures.hop.empty())
       change.measures = measures;
-    if (!change.measures && change.codec.empty() && given_labels.empty()) return {};
+    if (!change.measures && change.codec.empty() && given_labels.empty() && keep.pairs.empty())
+      return {};
     return client.update_stream(name, change).status();
   }
 };
@@ -154,6 +170,7 @@ void add_push(Command& root) {
   command.option("--codec", "SPEC", push.spec.codec,
                  "A preset (fast, default, max) or stages joined by +");
   command.option("--label", "KEY=VALUE", push.labels, "A label for the stream");
+  push.keep.declare(command);
   command.option("--chunk-rows", "N", push.chunk_rows, "The most rows in a chunk");
   command.flag("--resume", push.resume,
                "INPUT is the stream from row 0: skip the rows that are stored");

@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -10,8 +11,10 @@ namespace {
 
 struct Serve {
   ConfigSources sources;
+  bool insecure = false;
 
   Status run() {
+    if (insecure) sources.flags["insecure"] = "true";
     std::erase_if(sources.flags, [](const auto& flag) { return flag.second.empty(); });
     if (const char* file = std::getenv("HARTLEY_CONFIG"); file != nullptr && sources.file.empty())
       sources.file = file;
@@ -21,20 +24,40 @@ struct Serve {
     sigset_t stops;
     sigemptyset(&stops);
     for (const int stop : {SIGTERM, SIGINT}) sigaddset(&stops, stop);
-    pthread_sigmask(SIG_BLOCK, &stops, nullptr);
-    for (const int ignored : {SIGPIPE, SIGXFSZ, SIGHUP}) std::signal(ignored, SIG_IGN);
+    sigset_t awaited = stops;
+    sigaddset(&awaited, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
+    for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
     if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
       files.rlim_cur = files.rlim_max;
       setrlimit(RLIMIT_NOFILE, &files);
     }
 
-    HARTLEY_ASSIGN(std::unique_ptr<Daemon> daemon, Daemon::start(std::move(config)));
+    const bool ends_with_gpu = config.on_gpu_failure == Config::GpuFailure::kExit;
+    HARTLEY_ASSIGN(
+        std::unique_ptr<Daemon> daemon,
+        Daemon::start(std::move(config), {.request_stop = [] { kill(getpid(), SIGTERM); }}));
     int received = 0;
-    sigwait(&stops, &received);
-    log::info("draining, on {}", received == SIGTERM ? "SIGTERM" : "SIGINT");
+    while (sigwait(&awaited, &received) == 0 && received == SIGHUP) {
+      const Status reloaded = daemon->reload();
+      reloaded.ok() ? log::info("reloaded the certificates and the tokens")
+                    : log::error("the reload failed, and what is wrong stays as it was: {}",
+                                 reloaded.message());
+    }
+    const bool for_gpu = ends_with_gpu && daemon->has_gpu_failed();
+    log::info("draining, on {}", for_gpu               ? "the GPU's failure"
+                                 : received == SIGTERM ? "SIGTERM"
+                                                       : "SIGINT");
     // A second signal ends the process at once. Durable rows are safe either way.
-    pthread_sigmask(SIG_UNBLOCK, &stops, nullptr);
-    HARTLEY_TRY(daemon->drain());
+    if (!ends_with_gpu) pthread_sigmask(SIG_UNBLOCK, &stops, nullptr);
+    const Status drained = daemon->drain();
+    if (daemon->has_gpu_failed()) {
+      // A GPU that is stuck would hold up CUDA's own cleanup for good.
+      daemon.reset();
+      drained.ok() ? log::info("stopped") : log::error("{}", drained.message());
+      std::_Exit(drained.ok() && !for_gpu ? 0 : 1);
+    }
+    HARTLEY_TRY(drained);
     daemon.reset();
     log::info("stopped");
     return {};
@@ -46,7 +69,8 @@ struct Serve {
 void add_serve(Command& root) {
   Command command =
       root.add("serve", "Run the daemon", "hartley serve --data-dir /var/lib/hartley");
-  ConfigSources& sources = command.runs<Serve>().sources;
+  Serve& serve = command.runs<Serve>();
+  ConfigSources& sources = serve.sources;
   command.option("--config", "FILE", sources.file, "A YAML file (default: HARTLEY_CONFIG)");
   command.option("--listen", "ADDR", sources.flags["listen"],
                  "For gRPC: HOST:PORT or unix:PATH (default 127.0.0.1:7420)");
@@ -55,6 +79,8 @@ void add_serve(Command& root) {
   command.option("--data-dir", "DIR", sources.flags["data_dir"],
                  "Where streams are kept (default hartley-data)");
   command.option("--device", "DEVICE", sources.flags["device"], "auto (the default), cpu or gpu");
+  command.flag("--insecure", serve.insecure,
+               "Listen beyond loopback without TLS and authentication");
 }
 
 }  // namespace hartley::cli

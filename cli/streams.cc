@@ -6,6 +6,18 @@
 namespace hartley::cli {
 namespace {
 
+// Only the limits that there are.
+Json json_of(const Retention& retention) {
+  Json json = Json::object();
+  for (const auto& [kind, keep] :
+       {std::pair("samples", retention.samples), std::pair("results", retention.results),
+        std::pair("events", retention.events)}) {
+    if (keep.age > Duration()) json[kind]["age"] = format_duration(*keep.age);
+    if (keep.bytes > 0U) json[kind]["size"] = *keep.bytes;
+  }
+  return json;
+}
+
 Json json_of(const StreamInfo& stream) {
   Json json = cli::json_of(stream.description);
   json.update({{"id", stream.id},
@@ -18,7 +30,10 @@ Json json_of(const StreamInfo& stream) {
                {"measured", stream.measured.value},
                {"raw_bytes", stream.raw_bytes},
                {"stored_bytes", stream.stored_bytes},
-               {"ratio", stream.ratio()}});
+               {"ratio", stream.ratio()},
+               {"result_bytes", stream.result_bytes},
+               {"first", stream.first.value},
+               {"retention", json_of(stream.retention)}});
   for (const MeasureInfo& measure : stream.measures) {
     json["measures"].push_back({{"id", measure.id},
                                 {"name", measure.name},
@@ -68,20 +83,18 @@ struct List {
   }
 };
 
-// --server may stand before the verb as well as after it.
 struct Change {
   std::string name;
   ServerOptions server;
-  const ServerOptions* outer = nullptr;
 
   void declare(Command& command, const ServerOptions& before) {
-    outer = &before;
+    server.outer = &before;
     command.argument("STREAM", name, "The stream's name");
     server.declare(command);
   }
   Result<Client> connect() const {
     HARTLEY_TRY(check_stream_name(name));
-    return (server.servers.empty() ? *outer : server).connect();
+    return server.connect();
   }
 };
 
@@ -97,8 +110,10 @@ struct Create : Change {
   bool timestamps = false;
   bool relative = false;
   std::vector<std::string> labels;
+  RetentionOption keep;
 
   Status run() {
+    HARTLEY_ASSIGN(spec.retention, keep.parse());
     Description& description = spec.description;
     description.name = name;
     if (type.empty())
@@ -158,8 +173,10 @@ struct Update : Change {
   StreamUpdate update;
   Measures measures;
   std::vector<std::string> labels;
+  RetentionOption keep;
 
   Status run() {
+    HARTLEY_ASSIGN(update.retention, keep.parse());
     HARTLEY_ASSIGN(update.set_labels, parse_labels(labels));
     if (!measures.specs.empty()) {
       update.measures = measures;
@@ -167,9 +184,10 @@ struct Update : Change {
       return error(
           Code::kUsage,
           "--window and --hop go with --measure, since a changed window makes a new measure");
-    } else if (update.codec.empty() && labels.empty() && update.remove_labels.empty()) {
+    } else if (update.codec.empty() && labels.empty() && update.remove_labels.empty() &&
+               keep.pairs.empty()) {
       return error(Code::kUsage,
-                   "nothing to change; give --measure, --codec, --label or --remove-label");
+                   "nothing to change; give --measure, --codec, --keep, --label or --remove-label");
     }
     HARTLEY_ASSIGN(const Client client, connect());
     HARTLEY_TRY(client.update_stream(name, update).status());
@@ -208,11 +226,12 @@ void add_create(Command& parent, const ServerOptions& server) {
   command.option("--codec", "SPEC", create.spec.codec,
                  "A preset (fast, default, max) or stages joined by +");
   command.option("--label", "KEY=VALUE", create.labels, "A label");
+  create.keep.declare(command);
 }
 
 void add_update(Command& parent, const ServerOptions& server) {
   Command command =
-      parent.add("update", "Replace a stream's measures, or change its codec or labels",
+      parent.add("update", "Replace a stream's measures, or change its codec, retention or labels",
                  "hartley streams update rig/imu --measure shannon:bins=64 --window 2s");
   Update& update = command.runs<Update>();
   update.declare(command, server);
@@ -222,6 +241,7 @@ void add_update(Command& parent, const ServerOptions& server) {
   command.option("--codec", "SPEC", update.update.codec, "The codec from the next row on");
   command.option("--label", "KEY=VALUE", update.labels, "A label to set");
   command.option("--remove-label", "KEY", update.update.remove_labels, "A label to remove");
+  update.keep.declare(command);
 }
 
 }  // namespace

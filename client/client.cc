@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "connection.h"
+#include "draft_folder.h"
 #include "kernels/codec/frame_cpu.h"
 #include "kernels/core/error.h"
 #include "proto/convert.h"
@@ -16,8 +17,8 @@ Result<Response> call(Connection& connection,
                       const Request& request) {
   Response response;
   HARTLEY_TRY(connection.on_any([&](Stub& stub) {
-    grpc::ClientContext context;
-    return connection.outcome_of((stub.*method)(&context, request, &response), context);
+    const auto context = connection.new_context();
+    return connection.outcome_of((stub.*method)(context.get(), request, &response), *context);
   }));
   return response;
 }
@@ -138,6 +139,56 @@ Status Client::delete_stream(const std::string& name) const {
   return call(*connection_, &Stub::DeleteStream, request).status();
 }
 
+Result<HoldOutcome> Client::set_hold(const std::string& stream, const std::string& name,
+                                     Position from, Position to) const {
+  HARTLEY_TRY(check_utf8(Labels{{stream, name}}));
+  v1::SetHoldRequest request;
+  request.set_stream(stream);
+  request.set_name(name);
+  to_proto(from, *request.mutable_start());
+  to_proto(to, *request.mutable_end());
+  HARTLEY_ASSIGN(const auto response, call(*connection_, &Stub::SetHold, request));
+  HoldOutcome outcome{from_proto(response.hold())};
+  for (const v1::Gap& gap : response.gaps()) outcome.gaps.push_back(from_proto(gap));
+  return outcome;
+}
+
+Result<std::vector<Hold>> Client::list_holds(const std::string& stream) const {
+  HARTLEY_TRY(check_utf8(stream));
+  v1::ListHoldsRequest request;
+  request.set_stream(stream);
+  HARTLEY_ASSIGN(const auto response, call(*connection_, &Stub::ListHolds, request));
+  std::vector<Hold> holds;
+  for (const v1::Hold& hold : response.holds()) holds.push_back(from_proto(hold));
+  return holds;
+}
+
+Status Client::delete_hold(const std::string& stream, const std::string& name) const {
+  HARTLEY_TRY(check_utf8(Labels{{stream, name}}));
+  v1::DeleteHoldRequest request;
+  request.set_stream(stream);
+  request.set_name(name);
+  return call(*connection_, &Stub::DeleteHold, request).status();
+}
+
+Result<uint64_t> Client::back_up(const std::string& folder) const {
+  HARTLEY_ASSIGN(const auto draft, DraftFolder::create(folder));
+  bool has_begun = false;
+  Status failure;
+  HARTLEY_TRY(connection_->on_any([&](Stub& stub) {
+    const auto context = connection_->new_context();
+    Outcome outcome = receive(*connection_, *context, *stub.Backup(context.get(), {}), failure,
+                              [&](const v1::BackupResponse& response) {
+                                has_begun = true;
+                                return draft->append(response.path(), bytes_of(response.data()));
+                              });
+    if (has_begun && failure.ok()) failure = std::exchange(outcome, {}).status;
+    return outcome;
+  }));
+  HARTLEY_TRY(failure);
+  return draft->commit();
+}
+
 Result<std::unique_ptr<Writer>> Client::open_writer(const StreamSpec& spec,
                                                     const WriterOptions& options) const {
   HARTLEY_TRY(check_utf8(spec));
@@ -158,9 +209,9 @@ Status Client::read(const std::string& name, const ReadOptions& options,
   ReadReplies replies(options, handlers);
   Status failure;
   HARTLEY_TRY(connection_->on_any([&](Stub& stub) {
-    grpc::ClientContext context;
+    const auto context = connection_->new_context();
     Outcome outcome =
-        receive(*connection_, context, *stub.Read(&context, request), failure,
+        receive(*connection_, *context, *stub.Read(context.get(), request), failure,
                 [&](const v1::ReadResponse& response) { return replies.take(response); });
     // Another server would give the rows again from the start.
     if (replies.has_begun() && failure.ok()) failure = std::exchange(outcome, {}).status;
@@ -206,8 +257,8 @@ Status Client::subscribe(const std::string& name_or_pattern, const SubscribeOpti
   Status refused;
   HARTLEY_TRY(connection_->with_retries(
       [&](Stub& stub, bool& worked) {
-        grpc::ClientContext context;
-        return receive(*connection_, context, *stub.Subscribe(&context, request), refused,
+        const auto context = connection_->new_context();
+        return receive(*connection_, *context, *stub.Subscribe(context.get(), request), refused,
                        [&](const v1::SubscribeResponse& response) {
                          worked = true;
                          return take(response);

@@ -4,6 +4,8 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/create_channel.h>
 
+#include <algorithm>
+#include <fstream>
 #include <thread>
 
 #include "kernels/core/error.h"
@@ -15,7 +17,32 @@ namespace {
 
 constexpr std::chrono::milliseconds kRetryPause{100};
 
-std::shared_ptr<grpc::Channel> open_channel(const std::string& server) {
+Result<std::string> read_pem(const std::string& path) {
+  constexpr size_t kLongestPem = size_t{4} << 20;
+  if (path.empty()) return std::string();
+  std::ifstream file(path);
+  if (!file) return system_error("open", printable(path));
+  std::string text(kLongestPem, '\0');
+  text.resize(file.read(text.data(), std::ssize(text)).gcount());
+  if (text.find("-----BEGIN ") != std::string::npos) return text;
+  return error(Code::kInvalid, "{} is not a PEM file", printable(path));
+}
+
+Result<std::shared_ptr<grpc::ChannelCredentials>> credentials_for(const ClientOptions& options) {
+  if (!std::ranges::all_of(options.token, [](char c) { return c > ' ' && c <= '~'; }))
+    return error(Code::kUsage, "the token has a space, or a character that is not ASCII");
+  if (!options.tls) return grpc::InsecureChannelCredentials();
+  if (options.tls->certificate.empty() != options.tls->key.empty())
+    return error(Code::kUsage, "a client's certificate and its key go together");
+  grpc::SslCredentialsOptions pem;
+  HARTLEY_ASSIGN(pem.pem_root_certs, read_pem(options.tls->ca));
+  HARTLEY_ASSIGN(pem.pem_private_key, read_pem(options.tls->key));
+  HARTLEY_ASSIGN(pem.pem_cert_chain, read_pem(options.tls->certificate));
+  return grpc::SslCredentials(pem);
+}
+
+std::shared_ptr<grpc::Channel> open_channel(
+    const std::string& server, const std::shared_ptr<grpc::ChannelCredentials>& credentials) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(128 << 20);
   // Otherwise all the clients of a process would share one connection, and its speed.
@@ -25,7 +52,7 @@ std::shared_ptr<grpc::Channel> open_channel(const std::string& server) {
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 15'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(server, grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(server, credentials, arguments);
 }
 
 // Between calls gRPC looks at a channel only every 5 s, so it may not know that the daemon has
@@ -44,13 +71,23 @@ void catch_up(grpc::Channel& channel) {
 Connection::Connection(ClientOptions options) : options_(std::move(options)) {
   // Never undone: gRPC's last shutdown waits up to 10 s for a poller once any write has blocked.
   grpc_init();
+  const auto credentials = credentials_for(options_);
+  unusable_ = credentials.status();
+  if (!unusable_.ok()) return;
   for (const std::string& server : options_.servers) {
-    channels_.push_back(open_channel(server));
+    channels_.push_back(open_channel(server, *credentials));
     stubs_.push_back(v1::HartleyService::NewStub(channels_.back()));
   }
 }
 
+std::unique_ptr<grpc::ClientContext> Connection::new_context() const {
+  auto context = std::make_unique<grpc::ClientContext>();
+  if (!options_.token.empty()) context->AddMetadata("authorization", "Bearer " + options_.token);
+  return context;
+}
+
 Status Connection::on_any(const std::function<Outcome(Stub&)>& attempt) {
+  HARTLEY_TRY(unusable_);
   Status status(Code::kUsage, "no server is named");
   for (size_t tried = 0; tried < stubs_.size(); ++tried) {
     size_t index = current_;
@@ -99,6 +136,16 @@ Outcome Connection::outcome_of(const grpc::Status& status,
                    "the server at {} does not have this call; is it hartley, and up to date?",
                    server);
     default:
+      if (whole.find("failed to connect") != std::string::npos &&
+          whole.find("refused") == std::string::npos &&
+          whole.find("No such file") == std::string::npos) {
+        return error(
+            Code::kUnavailable, "cannot connect to the daemon at {}: {}; {}", server, cause,
+            options_.tls
+                ? "check that it has TLS, that --ca vouches for it under this name, and whether it "
+                  "needs --cert"
+                : "if it has TLS, add --tls or --ca; if not, it may be at grpc.max_connections");
+      }
       return error(Code::kUnavailable,
                    "cannot reach the daemon at {}: {}; start 'hartley serve', or name its gRPC "
                    "address with --server",
@@ -113,8 +160,8 @@ Status Connection::with_retries(const std::function<Outcome(Stub&, bool&)>& atte
     bool worked = false;
     Status status = on_any([&](Stub& stub) { return attempt(stub, worked); });
     if (worked) give_up = Steady::now() + options_.retry_for;
-    if (status.code() != Code::kUnavailable || Steady::now() >= give_up || !pause(kRetryPause))
-      return status;
+    const bool may_pass = status.code() == Code::kUnavailable || status.code() == Code::kIo;
+    if (!may_pass || Steady::now() >= give_up || !pause(kRetryPause)) return status;
   }
 }
 

@@ -22,19 +22,23 @@ class Connection {
 
   explicit Connection(ClientOptions options);
 
+  // For one call, with the token.
+  std::unique_ptr<grpc::ClientContext> new_context() const;
+
   // Runs `attempt` on each server in turn until it gives anything but kUnavailable. One that is
   // there but busy is waited for.
   Status on_any(const std::function<Outcome(Stub&)>& attempt);
   // Of a call to the current server.
   Outcome outcome_of(const grpc::Status& status, const grpc::ClientContext& context) const;
 
-  // Keeps trying after a call that had been working is lost. `attempt` sets its flag once it works,
-  // and `pause` waits between tries and returns whether to go on.
+  // Keeps trying after a call that had been working is lost, or fails with kIo. `attempt` sets its
+  // flag once it works, and `pause` waits between tries and returns whether to go on.
   Status with_retries(const std::function<Outcome(Stub&, bool& worked)>& attempt,
                       const std::function<bool(std::chrono::milliseconds)>& pause);
 
  private:
   const ClientOptions options_;
+  Status unusable_;  // What is wrong with the options.
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;
   std::atomic<size_t> current_ = 0;

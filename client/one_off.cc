@@ -23,9 +23,9 @@ Status exchange(Connection& connection,
                 const Request& first, Feed feed, Take take) {
   Status result;
   HARTLEY_TRY(connection.on_any([&](Stub& stub) {
-    grpc::ClientContext context;
-    const auto call = (stub.*method)(&context);
-    if (!call->Write(first)) return connection.outcome_of(call->Finish(), context);
+    const auto context = connection.new_context();
+    const auto call = (stub.*method)(context.get());
+    if (!call->Write(first)) return connection.outcome_of(call->Finish(), *context);
 
     Status source_failure;
     std::jthread sender([&] {
@@ -37,12 +37,12 @@ Status exchange(Connection& connection,
       if (!open) return;
       source_failure = fed;
       // Ending the requests instead would close a file that lacks the rest.
-      fed.ok() ? void(call->WritesDone()) : context.TryCancel();
+      fed.ok() ? void(call->WritesDone()) : context->TryCancel();
     });
     for (Response response; result.ok() && call->Read(&response);) result = take(response);
-    if (!result.ok()) context.TryCancel();
+    if (!result.ok()) context->TryCancel();
     sender.join();
-    const Status ended = connection.outcome_of(call->Finish(), context).status;
+    const Status ended = connection.outcome_of(call->Finish(), *context).status;
     if (result.ok()) result = source_failure.ok() ? ended : source_failure;
     // What the source has given cannot be had again for another try.
     return Outcome();

@@ -150,16 +150,16 @@ class BufferedWriter final : public Writer {
   }
 
   Outcome run_call(Connection::Stub& stub, bool& worked) {
-    grpc::ClientContext context;
+    const auto context = connection_->new_context();
     std::unique_lock lock(mutex_);
     HARTLEY_TRY(failure_);
-    call_ = {.context = &context};
+    call_ = {.context = context.get()};
     v1::IngestRequest request;
     *request.add_opens() = open_;
     lock.unlock();
 
-    const std::unique_ptr<Call> call = stub.Ingest(&context);
-    std::thread receiver([&] { receive(*call, context); });
+    const std::unique_ptr<Call> call = stub.Ingest(context.get());
+    std::thread receiver([&] { receive(*call, *context); });
     while (call->Write(request) && next_request(request)) {
     }
     receiver.join();
@@ -167,8 +167,14 @@ class BufferedWriter final : public Writer {
 
     lock.lock();
     const CallState ended = std::exchange(call_, {});
-    worked = worked || ended.is_open;
-    return ended.closed.ok() ? connection_->outcome_of(status, context) : ended.closed;
+    lock.unlock();
+    // A disk that fails again at once has not worked, or the writer would never give up.
+    const bool is_delayed = ended.closed.code() == Code::kIo;
+    const bool was_delayed = std::exchange(is_delayed_, is_delayed);
+    const bool has_moved = std::exchange(last_durable_, durable()) < durable();
+    worked = worked || (is_delayed ? !was_delayed || has_moved : ended.is_open);
+    if (is_delayed && !was_delayed && options_.on_delay) options_.on_delay(ended.closed);
+    return ended.closed.ok() ? connection_->outcome_of(status, *context) : ended.closed;
   }
 
   // Waits for something to send. Returns false once the call is over.
@@ -303,6 +309,9 @@ class BufferedWriter final : public Writer {
   std::optional<Bookmark> bookmark_;
   bool ephemeral_ = false;
   Marks next_marks_;  // The caller's alone.
+  // The sender's alone, as of its last call.
+  bool is_delayed_ = false;
+  RowOffset last_durable_;
 
   mutable std::mutex mutex_;
   std::condition_variable for_sender_;

@@ -5,6 +5,7 @@ data_dir: hartley-data
 device: auto
 log_level: info
 shutdown_timeout: 30s
+insecure: false
 
 memory:
   pool: 512MiB
@@ -16,12 +17,19 @@ engine:
   gpu_lanes: 4
   batch_size: 8MiB
   batch_deadline: 5ms
+  gpu_timeout: 60s
+  on_gpu_failure: cpu
 
 store:
   backend: local
   commit_interval: 5ms
   frame_age: 10m
   segment_size: 64MiB
+  max_streams: 100000
+  retention:
+    samples: {age: none, size: none}
+    results: {age: none, size: none}
+    events: {age: none, size: none}
 
 grpc:
   threads: 0
@@ -29,6 +37,17 @@ grpc:
   buffers: 96MiB
   max_readers: 64
   max_one_off_calls: 8
+  max_connections: 16384
+  max_ingest_calls: 16384
+
+tls:
+  certificate:
+  key:
+  client_ca:
+
+access:
+  tokens:
+  hosts: []
 
 metrics:
   results: ["*"]

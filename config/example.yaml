@@ -4,6 +4,10 @@ data_dir: /var/lib/hartley
 memory:
   pool: 2GiB
 
+store:
+  retention:
+    samples: {size: 2TiB}
+
 metrics:
   results: ["vibration/*"]
 
@@ -12,6 +16,9 @@ streams:
   - match: "vibration/*"
     window: 500ms
     hop: 100ms
+    retention:
+      samples: {age: 7d}
+      results: {age: 1825d}
     measures:
       - "shannon:bins=64,as=shape"
       - "shannon:bins=64,range=-16..16,as=level"

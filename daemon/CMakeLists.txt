@@ -5,16 +5,25 @@ hartley_layer(daemon
   listen.cc
   log.cc
   metrics.cc
+  node.cc
+  yaml.cc
+  access/gate.cc
+  access/tls.cc
+  access/tokens.cc
   http/exposition.cc
+  http/origin.cc
   http/server.cc
   ingest/intake.cc
   ingest/registry.cc
   ingest/result_buffer.cc
   ingest/stream.cc
+  ingest/stream_failure.cc
   ingest/stream_replay.cc
   ingest/stream_settings.cc
   ingest/stream_writers.cc
+  rpc/backup.cc
   rpc/compress.cc
+  rpc/credentials.cc
   rpc/cursor.cc
   rpc/decompress.cc
   rpc/distance.cc
@@ -25,21 +34,37 @@ hartley_layer(daemon
   rpc/read.cc
   rpc/request_source.cc
   rpc/server.cc
+  rpc/service.cc
   rpc/subscribe.cc
   rpc/tuning.cc
+  rpc/unary_calls.cc
+  rpc/wire.cc
   store/catalogue.cc
+  store/catalogue_salvage.cc
+  store/check.cc
+  store/data_folder.cc
+  store/expiry.cc
   store/file_system.cc
   store/frame_walk.cc
   store/journal.cc
+  store/ledger.cc
   store/local_store.cc
   store/memory_store.cc
+  store/reclaimer.cc
+  store/record_log.cc
   store/records.cc
   store/recovery.cc
+  store/reindex.cc
+  store/repair.cc
+  store/segment_reader.cc
+  store/segment_recovery.cc
   store/segments.cc
-  store/sqlite.cc)
+  store/snapshot.cc
+  store/sqlite.cc
+  store/sweeper.cc)
 target_link_libraries(hartley_daemon
   PUBLIC hartley_engine hartley_formats hartley_proto PkgConfig::prometheus
-  PRIVATE Boost::headers PkgConfig::abseil PkgConfig::yaml spdlog::spdlog SQLite::SQLite3
-          ${HARTLEY_GRPC_REFLECTION})
+  PRIVATE Boost::headers OpenSSL::SSL PkgConfig::abseil PkgConfig::yaml spdlog::spdlog
+          SQLite::SQLite3 ${HARTLEY_GRPC_REFLECTION})
 set_source_files_properties(http/exposition.cc PROPERTIES
   COMPILE_DEFINITIONS HARTLEY_VERSION="${PROJECT_VERSION}")

@@ -1,17 +1,20 @@
 #include "daemon/config.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
-#include <set>
 
-#include "formats/io.h"
+#include "daemon/yaml.h"
 
 namespace hartley {
 namespace {
 
 constexpr uint64_t kMiB = uint64_t{1} << 20;
-constexpr size_t kLongestFile = 4 * kMiB;
+constexpr size_t kMostRules = 1024;
+constexpr std::array<std::string_view, 6> kRetentionKeys = {
+    "samples.age", "samples.size", "results.age", "results.size", "events.age", "events.size"};
+
+using yaml::for_each_entry;
+using yaml::texts_of;
+using yaml::wrong;
 
 using Setter = std::function<Status(Config&, std::string_view)>;
 
@@ -68,6 +71,29 @@ Setter address(std::string Config::* field, bool takes_unix) {
   };
 }
 
+Setter path(std::string Config::* field) {
+  return [=](Config& config, std::string_view text) {
+    config.*field = text;
+    return text == "-" ? error(Code::kUsage, "it must name a file") : Status();
+  };
+}
+
+Setter list(std::vector<std::string> Config::* field) {
+  return [=](Config& config, std::string_view text) {
+    (config.*field).clear();
+    for (const std::string_view item : split(text, ',')) {
+      if (!trim(item).empty()) (config.*field).emplace_back(trim(item));
+    }
+    return Status();
+  };
+}
+
+Key retention(std::string_view path) {
+  return {path, [path](Config& config, std::string_view text) {
+            return set_retention(config.retention, path.substr(std::size("store.retention")), text);
+          }};
+}
+
 const std::vector<Key>& keys() {
   static const std::vector<Key> all = {
       {"listen", address(&Config::listen, true)},
@@ -80,6 +106,7 @@ const std::vector<Key>& keys() {
       {"device", choice(&Config::device, {"auto", "cpu", "gpu"})},
       {"log_level", choice(&Config::log_level, {"debug", "info", "warn", "error"})},
       {"shutdown_timeout", duration(&Config::shutdown_timeout, "1ms", "1d")},
+      {"insecure", choice(&Config::insecure, {"false", "true"})},
       {"memory.pool", size(&Config::pool_bytes, 16 * kMiB, kMiB * kMiB)},
       {"memory.stream_share", size(&Config::stream_share, 4 * kMiB, kMiB * kMiB)},
       {"engine.cpu_threads", count(&Config::cpu_threads, 0, 1024)},
@@ -92,31 +119,36 @@ const std::vector<Key>& keys() {
       {"engine.gpu_lanes", count(&Config::gpu_lanes, 1, 32)},
       {"engine.batch_size", size(&Config::batch_bytes, kMiB, 256 * kMiB)},
       {"engine.batch_deadline", duration(&Config::batch_deadline, "0ms", "1s")},
+      {"engine.gpu_timeout", duration(&Config::gpu_timeout, "10ms", "1d")},
+      {"engine.on_gpu_failure", choice(&Config::on_gpu_failure, {"cpu", "exit"})},
       {"store.backend", choice(&Config::backend, {"local", "none"})},
       {"store.commit_interval", duration(&Config::commit_interval, "0ms", "10s")},
       {"store.frame_age", duration(&Config::frame_age, "1ms", "365d")},
       {"store.segment_size", size(&Config::segment_bytes, kMiB, 1024 * kMiB)},
+      {"store.max_streams", count(&Config::max_streams, 1, 1'000'000)},
+      retention("store.retention.samples.age"),
+      retention("store.retention.samples.size"),
+      retention("store.retention.results.age"),
+      retention("store.retention.results.size"),
+      retention("store.retention.events.age"),
+      retention("store.retention.events.size"),
       {"grpc.threads", count(&Config::grpc_threads, 0, 256)},
       {"grpc.max_message", size(&Config::max_message, 4 * kMiB, 1024 * kMiB)},
       {"grpc.buffers", size(&Config::grpc_buffers, 8 * kMiB, kMiB * kMiB)},
       {"grpc.max_readers", count(&Config::max_readers, 1, 4096)},
       {"grpc.max_one_off_calls", count(&Config::max_one_off_calls, 1, 256)},
-      {"metrics.results",
-       [](Config& config, std::string_view text) {
-         config.result_patterns.clear();
-         for (const std::string_view pattern : split(text, ','))
-           config.result_patterns.emplace_back(trim(pattern));
-         return Status();
-       },
-       true},
+      {"grpc.max_connections", count(&Config::max_connections, 1, 1'000'000)},
+      {"grpc.max_ingest_calls", count(&Config::max_ingest_calls, 1, 1'000'000)},
+      {"tls.certificate", path(&Config::tls_certificate)},
+      {"tls.key", path(&Config::tls_key)},
+      {"tls.client_ca", path(&Config::tls_client_ca)},
+      {"access.tokens", path(&Config::tokens)},
+      {"access.hosts", list(&Config::hosts), true},
+      {"metrics.results", list(&Config::result_patterns), true},
       {"metrics.max_series", count(&Config::max_series, 0, 1'000'000)},
       {"metrics.stale_after", duration(&Config::stale_after, "1ms", "365d")},
   };
   return all;
-}
-
-Status wrong(const YAML::Node& node, std::string_view key, std::string_view problem) {
-  return error(Code::kUsage, "line {}: {}: {}", node.Mark().line + 1, printable(key), problem);
 }
 
 Status unknown_key(const YAML::Node& node, const std::string& key,
@@ -129,36 +161,11 @@ Status unknown_key(const YAML::Node& node, const std::string& key,
                namesake != known.end() ? *namesake : nearest(key, known));
 }
 
-// Calls `each` with the key's node, its text and its value. An empty value is as good as none.
-template <typename Each>
-Status for_each_entry(const YAML::Node& map, std::string_view name, Each each) {
-  if (map.IsNull()) return {};
-  if (!map.IsMap()) return wrong(map, name, "it must be a mapping of keys to values");
-  std::set<std::string> seen;
-  for (const auto& entry : map) {
-    const std::string& key = entry.first.Scalar();
-    if (!seen.insert(key).second) return wrong(entry.first, key, "the key is given twice");
-    HARTLEY_TRY(each(entry.first, key, entry.second));
-  }
-  return {};
-}
-
-Result<std::vector<std::string>> texts_of(const YAML::Node& value, std::string_view key,
-                                          bool is_list) {
-  if (value.IsScalar()) return std::vector{value.Scalar()};
-  if (!is_list || !value.IsSequence())
-    return wrong(value, key, is_list ? "it must be a list" : "it must be a single value");
-  std::vector<std::string> texts;
-  for (const auto& item : value) {
-    if (!item.IsScalar()) return wrong(item, key, "each item must be text; put it in quotes");
-    texts.push_back(item.Scalar());
-  }
-  return texts;
-}
-
 Status check_rule(const StreamRule& rule) {
   if (!rule.codec.empty()) HARTLEY_TRY(parse_codec(rule.codec).status());
   if (rule.measures.specs == std::vector<std::string>{"none"}) return {};
+  if (rule.measures.specs.size() > kMostMeasures)
+    return error(Code::kLimit, "a stream has at most {} measures", kMostMeasures);
   // Durations are checked against each stream's own rate later. Here they need only fit some rate.
   Status status;
   for (const Rate rate : {Rate{1000, 1}, Rate{1'000'000'000, 1}, Rate{1, 10}}) {
@@ -170,8 +177,26 @@ Status check_rule(const StreamRule& rule) {
   return status;
 }
 
+// `section` is empty, or a kind with a dot behind it.
+Status read_retention(const YAML::Node& map, const std::string& section, Retention& retention) {
+  return for_each_entry(
+      map, "retention",
+      [&](const YAML::Node& at, const std::string& last, const YAML::Node& value) -> Status {
+        const std::string key = section + last;
+        if (std::ranges::find(kRetentionKeys, key + ".age") != kRetentionKeys.end())
+          return read_retention(value, key + ".", retention);
+        if (std::ranges::find(kRetentionKeys, key) == kRetentionKeys.end())
+          return unknown_key(at, key, kRetentionKeys);
+        if (value.IsNull()) return {};
+        HARTLEY_ASSIGN(const auto texts, texts_of(value, key, false));
+        const Status status = set_retention(retention, key, texts[0]);
+        return status.ok() ? status : wrong(at, key, status.message());
+      });
+}
+
 Status read_rule(const YAML::Node& map, StreamRule& rule) {
-  constexpr std::array<std::string_view, 5> kKeys = {"match", "codec", "window", "hop", "measures"};
+  constexpr std::array<std::string_view, 6> kKeys = {"match", "codec",    "window",
+                                                     "hop",   "measures", "retention"};
   const std::array texts = {&rule.match, &rule.codec, &rule.measures.window, &rule.measures.hop};
   return for_each_entry(
       map, "streams",
@@ -179,6 +204,7 @@ Status read_rule(const YAML::Node& map, StreamRule& rule) {
         const size_t index = std::ranges::find(kKeys, key) - kKeys.begin();
         if (index == kKeys.size()) return unknown_key(at, key, kKeys);
         if (value.IsNull()) return {};
+        if (key == "retention") return read_retention(value, "", rule.retention);
         HARTLEY_ASSIGN(const auto given, texts_of(value, key, index == texts.size()));
         if (index < texts.size()) {
           *texts.at(index) = given[0];
@@ -194,7 +220,8 @@ Status read_section(const YAML::Node& map, const std::string& section, Config& c
   std::vector<std::string_view> known = {"streams"};
   for (const Key& key : keys()) {
     known.push_back(key.path);
-    known.push_back(key.path.substr(0, key.path.find('.')));
+    for (size_t dot = 0; (dot = key.path.find('.', dot + 1)) != std::string_view::npos;)
+      known.push_back(key.path.substr(0, dot));
   }
   const std::string name = section.empty() ? "the file" : section;
   return for_each_entry(
@@ -206,6 +233,8 @@ Status read_section(const YAML::Node& map, const std::string& section, Config& c
         if (path == "streams") {
           if (!value.IsSequence())
             return wrong(at, path, "it must be a list of rules, each starting '- match:'");
+          if (value.size() > kMostRules)
+            return wrong(at, path, fmt::format("there may be at most {} rules", kMostRules));
           for (const auto& item : value)
             HARTLEY_TRY(read_rule(item, config.streams.emplace_back()));
           return {};
@@ -219,20 +248,13 @@ Status read_section(const YAML::Node& map, const std::string& section, Config& c
       });
 }
 
-Status read_file(const std::string& path, Config& config) {
-  HARTLEY_ASSIGN(const auto input, Input::open(path));
-  HARTLEY_ASSIGN(const ByteView text, input->peek(kLongestFile + 1));
-  if (text.size() > kLongestFile)
-    return error(Code::kLimit, "{} is longer than {}", input->name(), format_size(kLongestFile));
-  try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text_of(text)));
-    if (documents.size() > 1 && !documents[1].IsNull())
-      return wrong(documents[1], "---", "the file must be one YAML document").at(input->name());
-    return documents.empty() ? Status() : read_section(documents[0], "", config).at(input->name());
-  } catch (const YAML::Exception& failure) {
-    return error(Code::kUsage, "{}: line {}: this is not valid YAML: {}", input->name(),
-                 failure.mark.line + 1, printable(failure.msg));
-  }
+Result<Config> read_file(const std::string& path) {
+  if (path.empty()) return Config();
+  const Result<std::string> text = yaml::read_file(path);
+  if (!text.ok()) return Status(Code::kInvalid, text.status().message());
+  Result<Config> config = parse_config(*text);
+  if (config.ok()) return config;
+  return Status(Code::kInvalid, config.status().message()).at(printable(path));
 }
 
 std::string variable_of(std::string_view path) {
@@ -257,6 +279,38 @@ Result<HostPort> parse_host_port(std::string_view text) {
   return HostPort{std::string(host), static_cast<uint16_t>(port)};
 }
 
+Retention filled(Retention given, const Retention& fallback) {
+  for (const auto kind : {&Retention::samples, &Retention::results, &Retention::events}) {
+    if (!(given.*kind).age) (given.*kind).age = (fallback.*kind).age;
+    if (!(given.*kind).bytes) (given.*kind).bytes = (fallback.*kind).bytes;
+  }
+  return given;
+}
+
+Status set_retention(Retention& retention, std::string_view key, std::string_view text) {
+  const size_t index = std::ranges::find(kRetentionKeys, key) - kRetentionKeys.begin();
+  if (index == kRetentionKeys.size()) return unknown_name("retention", key, kRetentionKeys);
+  Keep& keep = *std::array{&retention.samples, &retention.results, &retention.events}.at(index / 2);
+  const bool is_none = text == "none";
+  if (index % 2 == 0) {
+    HARTLEY_ASSIGN(keep.age, is_none ? Duration() : parse_duration(text));
+    if (is_none || keep.age > Duration()) return {};
+  } else {
+    HARTLEY_ASSIGN(keep.bytes, is_none ? uint64_t{0} : parse_size(text));
+    if (is_none || keep.bytes > 0U) return {};
+  }
+  return error(Code::kUsage, "{} would keep nothing; for no limit, write none", quoted_text(text));
+}
+
+Retention Config::retention_of(const StreamRecord& record) const {
+  Retention own = record.retention;
+  for (const StreamRule& rule : streams) {
+    if (rule.retention != Retention() && matches_pattern(rule.match, record.description.name))
+      own = filled(own, rule.retention);
+  }
+  return own;
+}
+
 StreamRule Config::resolve(std::string_view stream, StreamRule given) const {
   const auto fill = [](auto& field, const auto& fallback) {
     if (field.empty()) field = fallback;
@@ -275,12 +329,15 @@ StreamRule Config::resolve(std::string_view stream, StreamRule given) const {
   return given;
 }
 
-Result<Config> load_config(const ConfigSources& sources) {
+Result<Config> parse_config(std::string_view text) {
   Config config;
-  if (const Status read = sources.file.empty() ? Status() : read_file(sources.file, config);
-      !read.ok()) {
-    return Status(Code::kInvalid, read.message());
-  }
+  HARTLEY_TRY(yaml::parse(text, yaml::Text::kPlain,
+                          [&](const YAML::Node& root) { return read_section(root, "", config); }));
+  return config;
+}
+
+Result<Config> load_config(const ConfigSources& sources) {
+  HARTLEY_ASSIGN(Config config, read_file(sources.file));
   for (const Key& key : keys()) {
     const std::string variable = variable_of(key.path);
     const char* value = sources.environment(variable.c_str());
@@ -296,6 +353,11 @@ Result<Config> load_config(const ConfigSources& sources) {
     return error(Code::kUsage,
                  "memory.stream_share ({}) must be at most three quarters of memory.pool ({})",
                  format_size(config.share_bytes()), format_size(config.pool_bytes));
+  }
+  if (config.tls_certificate.empty() != config.tls_key.empty() ||
+      (config.tls_key.empty() && !config.tls_client_ca.empty())) {
+    return error(Code::kUsage,
+                 "tls.certificate and tls.key go together, and tls.client_ca needs both");
   }
   if (config.grpc_buffers < 2 * config.max_message) {
     return error(Code::kUsage, "grpc.buffers ({}) must be at least twice grpc.max_message ({})",

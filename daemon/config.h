@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/log.h"
+#include "daemon/store/records.h"
 #include "engine/engine.h"
-#include "hartley/stream.h"
 
 namespace hartley {
 
@@ -18,10 +18,17 @@ struct StreamRule {
   std::string match = "*";
   Measures measures;
   std::string codec;
+  Retention retention;
 };
+
+// `given`, with what it leaves out from `fallback`.
+Retention filled(Retention given, const Retention& fallback);
+// Sets the part that `key` names, as in "samples.age", from a duration, a size or "none".
+Status set_retention(Retention& retention, std::string_view key, std::string_view text);
 
 struct Config {
   enum class Backend : uint8_t { kLocal, kNone };
+  enum class GpuFailure : uint8_t { kCpu, kExit };
 
   std::string listen = "127.0.0.1:7420";
   std::string http = "127.0.0.1:7421";
@@ -38,17 +45,31 @@ struct Config {
   uint64_t gpu_lanes = 4;
   uint64_t batch_bytes = uint64_t{8} << 20;
   Duration batch_deadline = std::chrono::milliseconds(5);
+  Duration gpu_timeout = std::chrono::seconds(60);
+  GpuFailure on_gpu_failure = GpuFailure::kCpu;
 
   Backend backend = Backend::kLocal;
   Duration commit_interval = std::chrono::milliseconds(5);
   Duration frame_age = std::chrono::minutes(10);
   uint64_t segment_bytes = uint64_t{64} << 20;
+  uint64_t max_streams = 100'000;
+  Retention retention;
 
   uint64_t grpc_threads = 0;
   uint64_t max_message = uint64_t{32} << 20;
   uint64_t grpc_buffers = uint64_t{96} << 20;
   uint64_t max_readers = 64;
   uint64_t max_one_off_calls = 8;
+  uint64_t max_connections = 16'384;
+  uint64_t max_ingest_calls = 16'384;
+
+  // Paths, each empty for none.
+  std::string tls_certificate;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string tokens;
+  std::vector<std::string> hosts;
+  bool insecure = false;
 
   std::vector<std::string> result_patterns = {"*"};
   uint64_t max_series = 10'000;
@@ -59,6 +80,8 @@ struct Config {
   uint64_t share_bytes() const { return stream_share == 0 ? pool_bytes / 2 : stream_share; }
   // Fills in what `given` leaves out, each part from the first rule that has it.
   StreamRule resolve(std::string_view stream, StreamRule given) const;
+  // Its own, and then that of the rules as they are now.
+  Retention retention_of(const StreamRecord& record) const;
 };
 
 struct ConfigSources {
@@ -72,5 +95,7 @@ struct ConfigSources {
 
 // Flags beat HARTLEY_* variables, which beat the file.
 Result<Config> load_config(const ConfigSources& sources);
+// Of a file's text alone.
+Result<Config> parse_config(std::string_view text);
 
 }  // namespace hartley

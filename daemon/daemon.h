@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/config.h"
+#include "daemon/node.h"
 
 namespace hartley {
 
@@ -8,7 +8,8 @@ namespace hartley {
 class Daemon {
  public:
   // Returns once it is ready.
-  static Result<std::unique_ptr<Daemon>> start(Config config);
+  static Result<std::unique_ptr<Daemon>> start(Config config,
+                                               const Surroundings& surroundings = {});
   virtual ~Daemon() = default;
 
   virtual std::string grpc_address() const = 0;
@@ -18,6 +19,10 @@ class Daemon {
   // The text of /metrics.
   virtual std::string metrics() const = 0;
 
+  virtual bool has_gpu_failed() const = 0;
+
+  // Reads the certificates and the tokens again.
+  virtual Status reload() = 0;
   // Takes no more rows and stores those that it has. Fails if some could not be.
   virtual Status drain() = 0;
 };

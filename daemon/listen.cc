@@ -1,66 +1,186 @@
 #include "daemon/listen.h"
 
 #include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include <set>
 
 #include "daemon/config.h"
 
 namespace hartley {
 namespace {
 
-// These return an errno, or 0.
-int probe_unix(std::string_view path) {
-  if (path.starts_with("//")) path.remove_prefix(2);
-  sockaddr_un name{.sun_family = AF_UNIX};
-  path.copy(name.sun_path, sizeof name.sun_path - 1);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  const bool answered =
-      connect(probe, reinterpret_cast<sockaddr*>(&name), sizeof name) == 0 || errno == EAGAIN;
-  close(probe);
-  if (answered) return EADDRINUSE;
-  const std::string folder(path.substr(0, path.rfind('/') + 1));
-  return access(folder.empty() ? "." : folder.c_str(), W_OK) == 0 ? 0 : errno;
+constexpr std::string_view kUnix = "unix:";
+constexpr int kSocketFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
+// The system takes the least of this and its own.
+constexpr int kBacklog = 65535;
+constexpr std::chrono::milliseconds kPause{20};
+
+using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+
+Result<Addresses> resolve(const std::string& address) {
+  HARTLEY_ASSIGN(const HostPort parts, parse_host_port(address));
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int failure =
+      getaddrinfo(parts.host.c_str(), std::to_string(parts.port).c_str(), &hints, &found);
+  if (failure != 0) return Status(Code::kIo, gai_strerror(failure));
+  return Addresses(found, freeaddrinfo);
 }
 
-int probe_tcp(const addrinfo* found) {
-  int problem = 0;
-  bool any_free = false;
-  for (; found != nullptr && problem != EADDRINUSE; found = found->ai_next) {
-    const int probe = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const int on = 1;
-    setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    problem = bind(probe, found->ai_addr, found->ai_addrlen) == 0 ? 0 : errno;
-    any_free = any_free || problem == 0;
-    close(probe);
-  }
-  return any_free && problem != EADDRINUSE ? 0 : problem;
+bool is_loopback(const addrinfo& found) {
+  if (found.ai_family == AF_INET6)
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(found.ai_addr)->sin6_addr);
+  return ntohl(reinterpret_cast<const sockaddr_in*>(found.ai_addr)->sin_addr.s_addr) >> 24 ==
+         IN_LOOPBACKNET;
 }
+
+// It lies in the same place in both families.
+in_port_t& port_of(sockaddr* address) { return reinterpret_cast<sockaddr_in*>(address)->sin_port; }
+
+void set_option(int socket, int level, int name, int value) {
+  setsockopt(socket, level, name, &value, sizeof value);
+}
+
+uint64_t inode_of(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+std::string words_of(int problem) { return std::generic_category().message(problem); }
 
 }  // namespace
 
-Status check_address_free(const std::string& address, std::string_view flag) {
-  std::string cause;
+bool reaches_beyond_loopback(const std::string& address) {
+  if (address.starts_with(kUnix)) return false;
+  const Result<Addresses> all = resolve(address);
+  for (const addrinfo* found = all.ok() ? all->get() : nullptr; found != nullptr;
+       found = found->ai_next) {
+    if (!is_loopback(*found)) return true;
+  }
+  return false;
+}
+
+Result<std::unique_ptr<Listener>> Listener::bind(const std::string& address) {
+  std::unique_ptr<Listener> listener(new Listener(address));
+  HARTLEY_TRY(address.starts_with(kUnix) ? listener->bind_unix() : listener->bind_tcp());
+  return listener;
+}
+
+Listener::~Listener() { stop(); }
+
+Status Listener::failure(std::string_view cause) const {
+  return error(Code::kIo, "cannot listen on {}: {}; choose another address with --listen",
+               printable(address_), cause);
+}
+
+Status Listener::bind_unix() {
+  std::string path = address_.substr(kUnix.size());
+  if (path.starts_with("//")) path.erase(0, 2);
+  sockaddr_un name{.sun_family = AF_UNIX};
+  path.copy(name.sun_path, sizeof name.sun_path - 1);
+  const auto* address = reinterpret_cast<const sockaddr*>(&name);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0);
+  const bool answered = connect(probe, address, sizeof name) == 0 || errno == EAGAIN;
+  close(probe);
+  if (answered) return failure(words_of(EADDRINUSE));
+  if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode))
+    unlink(path.c_str());
+  sockets_.push_back(socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
+  if (::bind(sockets_[0], address, sizeof name) != 0) return failure(words_of(errno));
+  socket_path_ = path;
+  return {};
+}
+
+Status Listener::bind_tcp() {
+  const Result<Addresses> all = resolve(address_);
+  if (!all.ok()) return failure(all.status().message());
   int problem = 0;
-  if (address.starts_with("unix:")) {
-    problem = probe_unix(std::string_view(address).substr(5));
-  } else {
-    HARTLEY_ASSIGN(const HostPort parts, parse_host_port(address));
-    const addrinfo hints{.ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    if (const int failure =
-            getaddrinfo(parts.host.c_str(), std::to_string(parts.port).c_str(), &hints, &found)) {
-      cause = gai_strerror(failure);
-    } else {
-      problem = probe_tcp(found);
-      freeaddrinfo(found);
+  in_port_t port = port_of((*all)->ai_addr);
+  std::set<std::string> seen;
+  for (const addrinfo* found = all->get(); found != nullptr; found = found->ai_next) {
+    if (!seen.emplace(reinterpret_cast<const char*>(found->ai_addr), found->ai_addrlen).second)
+      continue;
+    port_of(found->ai_addr) = port;
+    const int bound = socket(found->ai_family, SOCK_STREAM | kSocketFlags, 0);
+    set_option(bound, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(bound, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (socklen_t size = found->ai_addrlen; ::bind(bound, found->ai_addr, size) == 0) {
+      sockets_.push_back(bound);
+      getsockname(bound, found->ai_addr, &size);
+      port = port_of(found->ai_addr);
+      continue;
+    }
+    problem = errno;
+    close(bound);
+    if (problem == EADDRINUSE) break;
+  }
+  if (sockets_.empty() || problem == EADDRINUSE) return failure(words_of(problem));
+  address_ = fmt::format("{}:{}", address_.substr(0, address_.rfind(':')), ntohs(port));
+  return {};
+}
+
+Status Listener::start(size_t most, Handlers handlers) {
+  for (const int bound : sockets_) {
+    if (listen(bound, kBacklog) != 0) return failure(words_of(errno));
+  }
+  stop_event_ = eventfd(0, EFD_CLOEXEC);
+  if (stop_event_ < 0) return failure(words_of(errno));
+  thread_ = std::thread([this, most, handlers = std::move(handlers)] { run(most, handlers); });
+  pthread_setname_np(thread_.native_handle(), "listener");
+  return {};
+}
+
+void Listener::stop() {
+  if (thread_.joinable()) {
+    eventfd_write(stop_event_, 1);
+    thread_.join();
+    close(stop_event_);
+  }
+  for (const int bound : std::exchange(sockets_, {})) close(bound);
+  if (!socket_path_.empty()) unlink(std::exchange(socket_path_, {}).c_str());
+}
+
+void Listener::run(size_t most, const Handlers& handlers) {
+  std::vector<pollfd> waits = {{stop_event_, POLLIN}};
+  for (const int bound : sockets_) waits.push_back({bound, POLLIN});
+  while (poll(waits.data(), waits.size(), -1) < 0 || waits[0].revents == 0) {
+    for (const int bound : sockets_) {
+      const int connection = accept4(bound, nullptr, nullptr, kSocketFlags);
+      if (connection < 0) {
+        // Having no descriptor left would otherwise repeat at full speed.
+        if (errno != EAGAIN && errno != ECONNABORTED) std::this_thread::sleep_for(kPause);
+        continue;
+      }
+      open_.erase(connection);
+      if (!has_room(most)) {
+        close(connection);
+        handlers.refused();
+        continue;
+      }
+      set_option(connection, IPPROTO_TCP, TCP_NODELAY, 1);
+      open_[connection] = inode_of(connection);
+      handlers.take(bound, connection);
     }
   }
-  if (problem != 0) cause = std::generic_category().message(problem);
-  if (cause.empty()) return {};
-  return error(Code::kIo, "cannot listen on {}: {}; choose another address with {}",
-               printable(address), cause, flag);
+}
+
+// Nothing tells of a connection's end, so at the limit each descriptor is looked at.
+bool Listener::has_room(size_t most) {
+  const Instant start = Instant::clock::now();
+  if (open_.size() >= most && start >= next_count_) {
+    std::erase_if(open_, [](const auto& entry) { return inode_of(entry.first) != entry.second; });
+    // A flood that is being refused may spend half of this thread's time on counting.
+    next_count_ = open_.size() < most ? start : start + 2 * (Instant::clock::now() - start);
+  }
+  return open_.size() < most;
 }
 
 }  // namespace hartley

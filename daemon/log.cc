@@ -18,6 +18,7 @@ spdlog::logger& logger() {
 }
 
 spdlog::level::level_enum level_of(Level level) {
+  if (level == Level::kOff) return spdlog::level::off;
   return static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level));
 }
 

@@ -5,7 +5,7 @@
 
 namespace hartley::log {
 
-enum class Level : uint8_t { kDebug, kInfo, kWarn, kError };
+enum class Level : uint8_t { kDebug, kInfo, kWarn, kError, kOff };
 
 void set_level(Level least);
 // Control characters are escaped, so that no text can forge a line.

@@ -3,10 +3,11 @@
 namespace hartley {
 namespace {
 
-constexpr std::array kCauses = {"usage",       "invalid",  "not_found",   "exists",   "mismatch",
-                                "gap",         "conflict", "superseded",  "limit",    "damaged",
-                                "unsupported", "io",       "unavailable", "cancelled"};
-static_assert(kCauses.size() == static_cast<size_t>(Code::kCancelled));
+constexpr std::array kCauses = {"usage",       "invalid",   "not_found",       "exists",
+                                "mismatch",    "gap",       "conflict",        "superseded",
+                                "limit",       "damaged",   "unsupported",     "io",
+                                "unavailable", "cancelled", "unauthenticated", "denied"};
+static_assert(kCauses.size() == static_cast<size_t>(Code::kDenied));
 
 }  // namespace
 

@@ -4,6 +4,9 @@ name: hartley
 services:
   hartley:
     build: ..
+    command: [serve, --insecure]
+    environment:
+      HARTLEY_ACCESS_HOSTS: hartley
     restart: unless-stopped
     ports:
       - 127.0.0.1:7420:7420

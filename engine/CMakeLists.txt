@@ -12,6 +12,7 @@ hartley_layer(engine
   pipeline.cc
   pool.cc
   ring.cc
+  watchdog.cc
   $<IF:$<BOOL:${HARTLEY_GPU}>,gpu_compressor.cc$<SEMICOLON>gpu_lane.cc,no_gpu.cc>)
 target_include_directories(hartley_engine PUBLIC include)
 target_link_libraries(hartley_engine PUBLIC hartley_formats hartley_kernels Threads::Threads)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 
 #include "kernels/core/error.h"
 
@@ -84,6 +85,15 @@ Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
     while (engine->workers_.back().device == Device::kGpu) engine->workers_.pop_back();
     engine->gpu_.reset();
     engine->gpu_note_ = started.message();
+    // It is there, and has no room or does not work.
+    if (started.code() == Code::kIo) engine->fail_gpu(started);
+  }
+  engine->gpu_workers_ = std::ranges::count(engine->workers_, Device::kGpu, &Worker::device);
+  if (engine->gpu_workers_ > 0 && engine->options_.gpu_timeout > Duration()) {
+    engine->watchdog_.emplace(engine->options_.gpu_timeout,
+                              [self = engine.get()](const Lane& lane, std::vector<JobPtr> jobs) {
+                                self->give_up(lane, std::move(jobs));
+                              });
   }
   for (Worker& worker : engine->workers_) {
     worker.thread = std::thread([self = engine.get(), &worker] { self->work(worker); });
@@ -113,13 +123,46 @@ Engine::~Engine() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
+    wake_all();
   }
-  for_gpu_.ready.notify_all();
-  for_cpu_.ready.notify_all();
-  for_background_.ready.notify_all();
+  // The CPU's come first, and end only once each of the GPU's has ended or is stuck.
   for (Worker& worker : workers_) {
+    if (worker.is_stuck) {
+      // It may yet wake, so all that it uses is left in place.
+      worker.thread.detach();
+      std::ignore = std::tuple(worker.lane.release(), gpu_.release(), pool_.release());
+    }
     if (worker.thread.joinable()) worker.thread.join();
   }
+}
+
+void Engine::wake_all() {
+  for (Queue* queue : {&for_gpu_, &for_cpu_, &for_background_}) queue->ready.notify_all();
+}
+
+void Engine::fail_gpu(const Status& cause) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (gpu_state_.exchange(GpuState::kFailed) == GpuState::kFailed) return;
+    for (const auto& [from, to] :
+         {std::pair(&for_gpu_, &for_cpu_), std::pair(&for_gpu_background_, &for_background_)}) {
+      for (Queued& queued : std::exchange(from->jobs, {})) to->jobs.push_back(std::move(queued));
+    }
+    wake_all();
+  }
+  if (options_.on_gpu_failure) options_.on_gpu_failure(cause);
+}
+
+void Engine::give_up(const Lane& lane, std::vector<JobPtr> jobs) {
+  fail_gpu(error(Code::kIo, "a batch has not returned within engine.gpu_timeout, {}",
+                 format_duration(options_.gpu_timeout)));
+  for (JobPtr& job : jobs) submit(std::move(job));
+  const std::lock_guard lock(mutex_);
+  for (Worker& worker : workers_) {
+    if (worker.lane.get() == &lane) worker.is_stuck = true;
+  }
+  --gpu_workers_;
+  wake_all();
 }
 
 std::vector<CostModel::Crossover> Engine::crossovers() const {
@@ -146,11 +189,12 @@ bool Engine::small_jobs_pay() const {
 void Engine::submit(JobPtr job) {
   job->submitted = Instant::clock::now();
   Cost cost;
-  const Device device = choose(*job, cost);
+  Device device = choose(*job, cost);
   // In a batch, small jobs share the launches that make up most of their own cost on the GPU.
   if (model_ && device == Device::kCpu && cost.gpu < 4 * model_->gpu_trip())
     cost.gpu = cost.cpu / 8;
   std::unique_lock lock(mutex_);
+  if (gpu_state_ != GpuState::kReady) device = Device::kCpu;
   const bool waits = is_for_background(*job);
   Queue& queue = device == Device::kGpu ? (waits ? for_gpu_background_ : for_gpu_)
                                         : (waits ? for_background_ : for_cpu_);
@@ -168,7 +212,16 @@ void Engine::run(Job& job) {
   Job* const batch[] = {&job};
   if (options_.on_batch) job.submitted = Instant::clock::now();
   const bool tiny = model_ && model_->is_tiny(job);
-  if (!tiny && choose(job, cost) == Device::kGpu && run_on(workers_.back(), batch)) return;
+  if (!tiny && choose(job, cost) == Device::kGpu) {
+    if (watchdog_) {
+      // This thread must not be the one that gets stuck.
+      const auto done = std::make_shared<std::promise<void>>();
+      job.on_done = [done] { done->set_value(); };
+      submit(JobPtr(JobPtr(), &job));
+      return done->get_future().wait();
+    }
+    if (run_on(workers_.back(), batch)) return;
+  }
   run_on(workers_[is_for_background(job) ? options_.cpu_lanes : 0], batch);
 }
 
@@ -177,8 +230,7 @@ bool Engine::run_on(Worker& worker, std::span<Job* const> batch) {
   if (worker.device == Device::kGpu && gpu_state_ != GpuState::kReady) return false;
   const Instant started = options_.on_batch ? Instant::clock::now() : Instant();
   if (const Status status = worker.lane->run(batch); !status.ok()) {
-    const bool is_first = gpu_state_.exchange(GpuState::kFailed) == GpuState::kReady;
-    if (is_first && options_.on_gpu_failure) options_.on_gpu_failure(status);
+    fail_gpu(status);
     return false;
   }
   if (options_.on_batch) options_.on_batch({worker.device, batch, started, Instant::clock::now()});
@@ -217,17 +269,35 @@ void Engine::work(Worker& worker) {
         return &for_gpu_background_;
       return on_gpu && small_jobs_pay() ? &for_cpu_ : nullptr;
     };
-    own.ready.wait(lock, [&] { return next_queue() != nullptr || stopping_; });
+    own.ready.wait(lock, [&] {
+      return next_queue() != nullptr || (stopping_ && (on_gpu || gpu_workers_ == 0));
+    });
     Queue* const queue = next_queue();
-    if (queue == nullptr) return;
-    const std::vector<JobPtr> jobs = take(*queue, on_gpu ? options_.batch_bytes : kCpuBatchBytes);
+    if (queue == nullptr) {
+      if (on_gpu && --gpu_workers_ == 0) wake_all();
+      return;
+    }
+    std::vector<JobPtr> jobs = take(*queue, on_gpu ? options_.batch_bytes : kCpuBatchBytes);
     lock.unlock();
 
     batch.clear();
     for (const JobPtr& job : jobs) batch.push_back(job.get());
-    if (!run_on(worker, batch)) {
-      Worker stand_in{.device = Device::kCpu, .lane = make_cpu_lane()};
-      run_on(stand_in, batch);
+    bool is_done = false;
+    if (on_gpu && watchdog_) {
+      const Instant started = Instant::clock::now();
+      const std::optional<Status> status = watchdog_->run(*worker.lane, jobs);
+      // The engine may be gone.
+      if (!status) return;
+      is_done = status->ok();
+      if (!is_done) fail_gpu(*status);
+      if (is_done && options_.on_batch)
+        options_.on_batch({worker.device, batch, started, Instant::clock::now()});
+    } else {
+      is_done = run_on(worker, batch);
+    }
+    if (!is_done) {
+      for (JobPtr& job : jobs) submit(std::move(job));
+      continue;
     }
     for (const JobPtr& job : jobs) std::exchange(job->on_done, nullptr)();
   }

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "engine/cost_model.h"
+#include "engine/watchdog.h"
 
 namespace hartley {
 
@@ -32,8 +33,10 @@ struct EngineOptions {
   // Costly jobs get CPU lanes of their own, which run only when the others leave time, and may use
   // only half of the GPU lanes.
   bool has_background = false;
+  // A batch that takes longer on the GPU counts as a failure of it. 0 is no limit.
+  Duration gpu_timeout{};
 
-  // Both are called on a lane's thread.
+  // Both may be called on any thread.
   std::function<void(const BatchReport&)> on_batch;
   std::function<void(const Status&)> on_gpu_failure;
   // Tests replace it, to schedule onto a GPU that is not there.
@@ -88,6 +91,7 @@ class Engine {
     std::mutex turn;  // Held while the lane runs.
     std::unique_ptr<Lane> lane;
     std::thread thread;
+    bool is_stuck = false;  // Its thread was given up on. Guarded by mutex_.
   };
   struct Queued {
     JobPtr job;
@@ -105,7 +109,10 @@ class Engine {
   bool run_on(Worker& worker, std::span<Job* const> batch);
   bool is_for_background(const Job& job) const { return job.is_costly && options_.has_background; }
   void work(Worker& worker);
+  void fail_gpu(const Status& cause);
+  void give_up(const Lane& lane, std::vector<JobPtr> jobs);
   // These need mutex_.
+  void wake_all();
   bool small_jobs_pay() const;
   std::vector<JobPtr> take(Queue& queue, size_t most_bytes);
 
@@ -124,6 +131,9 @@ class Engine {
   Queue for_gpu_;
   Queue for_gpu_background_;  // Its lanes wait on for_gpu_.ready, and take those jobs first.
   bool stopping_ = false;
+  size_t gpu_workers_ = 0;  // That may yet hand jobs to the CPU.
+
+  std::optional<Watchdog> watchdog_;
 };
 
 }  // namespace hartley

@@ -25,15 +25,19 @@ Result<uint64_t> encode_file(Engine& engine, Source& source, Chain chain, Output
 Status decode_file(Engine& engine, HtyReader& reader, const DecodeHandlers& handlers,
                    const std::optional<Ration>& ration) {
   JobQueue queue(engine, ration ? ration->frames * kFrameBytes : JobQueue::kMostBytes);
-  std::deque<HtyReader::Frame> waiting;
+  // Each with the damage that was skipped just before it.
+  std::deque<std::pair<HtyReader::Frame, Status>> waiting;
   std::optional<RowOffset> end;  // Of the frames that have been handed on.
   const auto hand_on = [&] {
     const JobPtr job = queue.take();
-    const HtyReader::Frame frame = std::move(waiting.front());
+    const auto [frame, skipped] = std::move(waiting.front());
     waiting.pop_front();
     const RowOffset first = frame.header.first;
-    if (end && *end != first)
+    if (!skipped.ok()) {
+      HARTLEY_TRY(handlers.gap({end.value_or(RowOffset()), first, skipped}));
+    } else if (end && *end != first) {
       HARTLEY_TRY(handlers.gap({*end, first, error(Code::kGap, "they are not in the file")}));
+    }
     end = frame.header.end();
     if (job->status.ok()) return handlers.rows(job->decoded);
     return handlers.gap({first, *end, at_frame(job->status, frame.place)});
@@ -42,13 +46,15 @@ Status decode_file(Engine& engine, HtyReader& reader, const DecodeHandlers& hand
   while (true) {
     Result<std::optional<HtyReader::Frame>> next = reader.next();
     if (next.status().code() == Code::kDamaged) {
-      damage = next.status();
+      if (damage.ok()) damage = next.status();
+      HARTLEY_ASSIGN(const bool goes_on, handlers.skips_damage ? reader.skip_damage() : false);
+      if (goes_on) continue;
       break;
     }
     HARTLEY_ASSIGN(auto frame, std::move(next));
     if (!frame) break;
     queue.add(Job::decoding(std::exchange(frame->bytes, {}), frame->header.raw_bytes()));
-    waiting.push_back(*std::move(frame));
+    waiting.emplace_back(*std::move(frame), std::exchange(damage, {}));
     while (queue.full()) HARTLEY_TRY(hand_on());
   }
   while (!queue.empty()) HARTLEY_TRY(hand_on());

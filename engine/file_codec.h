@@ -19,6 +19,7 @@ struct DecodeHandlers {
   std::function<Status(const Gap&)> gap;
   // Damage hides whatever follows the rows before `end`, so nothing comes after this.
   std::function<Status(const Status& damage, RowOffset end)> cut;
+  bool skips_damage = false;  // A frame whose header is damaged is a gap, if others follow it.
 };
 
 Status decode_file(Engine& engine, HtyReader& reader, const DecodeHandlers& handlers,

@@ -256,8 +256,8 @@ Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> pool, std::vector<int>
   if (int driver = 0; cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
     return error(Code::kUnsupported, "no NVIDIA driver is installed");
   }
+  int present = 0;
   try {
-    int present = 0;
     gpu::check(cudaGetDeviceCount(&present), "use a GPU");
     for (const int index : indexes) {
       if (index >= present)
@@ -269,7 +269,7 @@ Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> pool, std::vector<int>
     }
     return {std::make_unique<CudaGpu>(pool, std::move(indexes))};
   } catch (const gpu::Fault& fault) {
-    return Status(Code::kUnsupported, fault.what());
+    return Status(present > 0 ? Code::kIo : Code::kUnsupported, fault.what());
   }
 }
 

@@ -24,8 +24,8 @@ void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch);
 // Some GPUs, with the pool pinned for as long as this lives.
 class Gpu {
  public:
-  // Fails with the reason if there is no usable GPU, or if the build has no CUDA. `indexes`
-  // may name one several times, and none stands for all.
+  // Fails with the reason if there is no usable GPU, or if the build has no CUDA; with kIo if one
+  // is there and fails. `indexes` may name one several times, and none stands for all.
   static Result<std::unique_ptr<Gpu>> open(std::span<uint8_t> pool, std::vector<int> indexes);
   virtual ~Gpu() = default;
 

@@ -129,6 +129,11 @@ RowOffset Pipeline::flush() {
   return end;
 }
 
+void Pipeline::rewind(RowOffset framed) {
+  framed_ = framed;
+  flushes_.clear();
+}
+
 RowOffset Pipeline::frame_end() const {
   const RowOffset full = framed_ + rows_per_frame(description_);
   if (!flushes_.empty()) return std::min(full, flushes_.front().first);

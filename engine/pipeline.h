@@ -57,6 +57,8 @@ class Pipeline {
 
   // Ends the frame being filled, and returns where.
   RowOffset flush();
+  // The rows from `framed` on will be cut into frames again. No job may be out.
+  void rewind(RowOffset framed);
   // Rows before this have been cut into frames.
   RowOffset framed() const { return framed_; }
   // Rows before this have been cut into frames, or are due to be by a flush.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/description.h"
+#include "kernels/codec/frame_layout.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -19,6 +20,10 @@ constexpr size_t kTrailerBytes = 8;
 
 bool starts_with(ByteView bytes, ByteView marker) {
   return text_of(bytes).starts_with(text_of(marker));
+}
+
+size_t header_length(ByteView prefix) {
+  return load<uint32_t>(&prefix[HeaderBytes::kHeaderLengthAt]);
 }
 
 // A trailer whose marker is damaged still shows by its length.
@@ -129,16 +134,35 @@ Result<std::optional<HtyReader::Frame>> HtyReader::next() {
 
 Result<HtyReader::Frame> HtyReader::read_frame(ByteView prefix) {
   HARTLEY_ASSIGN(const size_t length, frame_length(prefix));
+  // Nothing is consumed or allocated on the word of a header that fails its checksum.
+  HARTLEY_ASSIGN(const ByteView start, input_->peek(header_length(prefix)));
+  HARTLEY_TRY(verify_header(start));
+  if (start.size() < header_length(start)) return error(Code::kDamaged, "the file is cut short");
   Bytes bytes(length);
   HARTLEY_ASSIGN(const size_t count, input_->read(bytes.data(), length, length));
-  if (count < length) {
-    HARTLEY_TRY(verify_header(ByteView(bytes).first(count)));
-    return error(Code::kDamaged, "the file is cut short");
-  }
+  if (count < length) return error(Code::kDamaged, "the file is cut short");
   HARTLEY_ASSIGN(FrameView view, parse_frame(bytes));
   HARTLEY_TRY(check_frame(view.header, description()));
   if (view.header.first < end_) return error(Code::kDamaged, "its rows are out of order");
   return Frame{std::move(bytes), std::move(view.header)};
+}
+
+Result<bool> HtyReader::skip_damage() {
+  ++frames_;
+  // Markers that each claim a long header could otherwise take quadratic time.
+  for (size_t checked = 0; checked < 4 * kMostFrameBytes;) {
+    HARTLEY_ASSIGN(ByteView ahead, input_->peek(kFramePrefixBytes));
+    if (ahead.size() < kFramePrefixBytes) return false;
+    if (frame_length(ahead).ok()) {
+      const size_t length = header_length(ahead);
+      HARTLEY_ASSIGN(ahead, input_->peek(length));
+      if (ahead.size() >= length && verify_header(ahead).ok()) return true;
+      checked += length;
+    }
+    input_->skip(std::min(text_of(ahead).find(text_of(kFrameMarker), 1),
+                          ahead.size() - kFrameMarker.size() + 1));
+  }
+  return false;
 }
 
 Status HtyReader::read_trailer() {

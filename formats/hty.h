@@ -57,6 +57,8 @@ class HtyReader {
   const Description& description() const { return header_.description; }
   // The next frame, with its header checked; none at the end.
   Result<std::optional<Frame>> next();
+  // After next() has failed with kDamaged, moves on to a later frame. Returns whether there is one.
+  Result<bool> skip_damage();
 
  private:
   HtyReader(Input& input, HtyHeader header) : input_(&input), header_(std::move(header)) {}

@@ -8,8 +8,33 @@
 namespace hartley {
 namespace {
 
-static_assert(static_cast<int>(Code::kCancelled) == v1::ERROR_CODE_CANCELLED);
+static_assert(static_cast<int>(Code::kDenied) == v1::ERROR_CODE_DENIED);
 static_assert(static_cast<int>(SampleType::kF64) == v1::SAMPLE_TYPE_F64);
+
+void put_keep(const Keep& keep, v1::Keep& out) {
+  if (keep.age) out.set_age(keep.age->count());
+  if (keep.bytes) out.set_bytes(*keep.bytes);
+}
+
+template <typename Message>
+void put_retention(const Retention& retention, Message& out) {
+  if (retention.samples != Keep())
+    put_keep(retention.samples, *out.mutable_retention()->mutable_samples());
+  if (retention.results != Keep())
+    put_keep(retention.results, *out.mutable_retention()->mutable_results());
+  if (retention.events != Keep())
+    put_keep(retention.events, *out.mutable_retention()->mutable_events());
+}
+
+Retention retention_of(const v1::Retention& message) {
+  const auto keep_of = [](const v1::Keep& given) {
+    Keep keep;
+    if (given.has_age()) keep.age = Duration(given.age());
+    if (given.has_bytes()) keep.bytes = given.bytes();
+    return keep;
+  };
+  return {keep_of(message.samples()), keep_of(message.results()), keep_of(message.events())};
+}
 
 // For v1::StreamSpec and v1::Stream.
 template <typename Message>
@@ -85,10 +110,11 @@ void to_proto(const StreamSpec& spec, v1::StreamSpec& out) {
   put_description(spec.description, out);
   to_proto(spec.measures, *out.mutable_measures());
   out.set_codec(spec.codec);
+  put_retention(spec.retention, out);
 }
 
 Result<StreamSpec> from_proto(const std::string& name, const v1::StreamSpec& message) {
-  StreamSpec spec{.codec = message.codec()};
+  StreamSpec spec{.codec = message.codec(), .retention = retention_of(message.retention())};
   HARTLEY_ASSIGN(spec.description, description_of(name, message));
   spec.measures = from_proto(message.measures());
   return spec;
@@ -98,6 +124,7 @@ void to_proto(const StreamUpdate& update, v1::UpdateStreamRequest& out) {
   if (update.measures) to_proto(*update.measures, *out.mutable_measures());
   out.set_keep_measures(update.keep_measures);
   out.set_codec(update.codec);
+  put_retention(update.retention, out);
   out.mutable_set_labels()->insert(update.set_labels.begin(), update.set_labels.end());
   for (const std::string& key : update.remove_labels) out.add_remove_labels(key);
 }
@@ -107,7 +134,8 @@ StreamUpdate from_proto(const v1::UpdateStreamRequest& message) {
       .keep_measures = message.keep_measures(),
       .codec = message.codec(),
       .set_labels = {message.set_labels().begin(), message.set_labels().end()},
-      .remove_labels = {message.remove_labels().begin(), message.remove_labels().end()}};
+      .remove_labels = {message.remove_labels().begin(), message.remove_labels().end()},
+      .retention = retention_of(message.retention())};
   if (message.has_measures()) update.measures = from_proto(message.measures());
   return update;
 }
@@ -132,6 +160,9 @@ void to_proto(const StreamInfo& info, v1::Stream& out) {
   out.set_raw_bytes(info.raw_bytes);
   out.set_stored_bytes(info.stored_bytes);
   out.set_ratio(info.ratio());
+  out.set_result_bytes(info.result_bytes);
+  out.set_first_offset(info.first.value);
+  put_retention(info.retention, out);
 }
 
 Result<StreamInfo> from_proto(const v1::Stream& message) {
@@ -143,7 +174,10 @@ Result<StreamInfo> from_proto(const v1::Stream& message) {
                   .framed = RowOffset(message.framed()),
                   .measured = RowOffset(message.measured()),
                   .raw_bytes = message.raw_bytes(),
-                  .stored_bytes = message.stored_bytes()};
+                  .stored_bytes = message.stored_bytes(),
+                  .result_bytes = message.result_bytes(),
+                  .first = RowOffset(message.first_offset()),
+                  .retention = retention_of(message.retention())};
   HARTLEY_ASSIGN(info.description, description_of(message.name(), message));
   if (info.description.channels.empty())
     return error(Code::kInvalid, "the daemon sent a stream with no channels");
@@ -206,6 +240,17 @@ Status in_messages(const RowBlock& block, const Description& description,
   for (RowOffset at = block.first; at < block.end(); at = at + step)
     HARTLEY_TRY(each(slice(block, at, std::min(at + step, block.end()))));
   return {};
+}
+
+void to_proto(const Hold& hold, v1::Hold& out) {
+  out.set_name(hold.name);
+  out.set_first_offset(hold.first.value);
+  if (hold.end != RowOffset::max()) out.set_end_offset(hold.end.value);
+}
+
+Hold from_proto(const v1::Hold& message) {
+  return {message.name(), RowOffset(message.first_offset()),
+          message.has_end_offset() ? RowOffset(message.end_offset()) : RowOffset::max()};
 }
 
 void to_proto(const Gap& gap, v1::Gap& out) {

@@ -21,6 +21,8 @@ void to_proto(const Position& position, v1::Position& out);
 void to_proto(const RowBlock& block, v1::Rows& out);
 void to_proto(const Gap& gap, v1::Gap& out);
 Gap from_proto(const v1::Gap& message);
+void to_proto(const Hold& hold, v1::Hold& out);
+Hold from_proto(const v1::Hold& message);
 
 void to_proto(const ResultBlock& block, v1::ResultBlock& out);
 

@@ -5,19 +5,28 @@ add_executable(hartley_tests
   unit/client_test.cc
   unit/codec_test.cc
   unit/compressor_test.cc
+  unit/damage_test.cc
   unit/engine_test.cc
+  unit/fake_disk.cc
+  unit/fake_disk_vfs.cc
   unit/fixtures.cc
   $<IF:$<BOOL:${HARTLEY_GPU}>,unit/device_memory.cc,unit/no_device_memory.cc>
   unit/formats_test.cc
+  unit/gpu_failure_test.cc
+  $<$<BOOL:${HARTLEY_GPU}>:unit/gpu_faults.cu>
   unit/intake_test.cc
   unit/journal_test.cc
   unit/measures_test.cc
   unit/naive_measures.cc
+  unit/power_loss_test.cc
+  unit/retention_test.cc
+  unit/rig.cc
   unit/shannon_test.cc
   $<$<BOOL:${HARTLEY_GPU}>:unit/sort_test.cc>
   unit/store_test.cc
   unit/text_test.cc)
 target_link_libraries(hartley_tests PRIVATE
-  hartley_client hartley_daemon GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway)
+  hartley_client hartley_daemon GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway
+  SQLite::SQLite3)
 
 add_test(NAME unit COMMAND hartley_tests)

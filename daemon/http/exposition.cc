@@ -62,8 +62,8 @@ void add_stream(const Stream& stream, const Stream::Gauges& now, Gauges& gauges)
   gauges.set("hartley_stream_slowed_by_measures",
              "1 while the stream's writer waits for its measures to catch up.", own,
              now.is_slowed ? 1 : 0);
-  gauges.set("hartley_stream_stored_bytes", "The size of the stream's frames.", own,
-             now.stored_bytes);
+  gauges.set("hartley_stream_stored_bytes",
+             "The size of the stream's frames that have not expired.", own, now.stored_bytes);
   if (now.last_row == 0) return;
   gauges.set("hartley_stream_last_row_timestamp_seconds", "When the stream's last row arrived.",
              own, static_cast<double>(now.last_row) / 1e9);

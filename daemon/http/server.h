@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "hartley/types.h"
+#include "daemon/access/gate.h"
 
 namespace hartley {
 
@@ -15,9 +15,16 @@ class HttpServer {
     std::string body;
     std::string type = "text/plain; charset=utf-8";
   };
-  using Routes = std::map<std::string, std::function<Reply()>, std::less<>>;
+  struct Route {
+    std::function<Reply()> serve;
+    // Anyone may ask. Other routes need a client's certificate, if any is trusted, and the right to
+    // read every stream.
+    bool is_probe = false;
+  };
+  using Routes = std::map<std::string, Route, std::less<>>;
 
-  static Result<std::unique_ptr<HttpServer>> start(const std::string& address, Routes routes);
+  static Result<std::unique_ptr<HttpServer>> start(const Config& config, const Gate& gate,
+                                                   Routes routes);
   virtual ~HttpServer() = default;
 
   // With the port that was chosen, if it was 0.

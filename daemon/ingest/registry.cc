@@ -87,6 +87,11 @@ Result<StreamPtr> Registry::add(const StreamSpec& spec, Store::Done done) {
   HARTLEY_TRY(check_accepting());
   HARTLEY_TRY(check_stream_name(name));
   if (streams_.contains(name)) return error(Code::kExists, "the stream '{}' exists already", name);
+  if (streams_.size() >= services_.config.max_streams) {
+    return error(Code::kLimit,
+                 "there are {} streams already; delete some, or raise store.max_streams",
+                 streams_.size());
+  }
   Result<StreamPtr> stream = Stream::create(services_, spec);
   if (!stream.ok()) return stream.status().at("stream " + quoted_text(name));
   streams_[name] = *stream;
@@ -117,6 +122,17 @@ Result<StreamPtr> Registry::update(const std::string& name, const StreamUpdate& 
   HARTLEY_ASSIGN(const StreamPtr stream, find(name));
   HARTLEY_TRY(await([&](Store::Done done) { return stream->update(update, std::move(done)); }));
   return stream;
+}
+
+Status Registry::set_hold(Stream& stream, const Hold& hold) {
+  HARTLEY_TRY(check_accepting());
+  return await([&](Store::Done done) { return stream.set_hold(hold, std::move(done)); });
+}
+
+Status Registry::delete_hold(const std::string& stream, const std::string& name) {
+  HARTLEY_TRY(check_accepting());
+  HARTLEY_ASSIGN(const StreamPtr found, find(stream));
+  return await([&](Store::Done done) { return found->delete_hold(name, std::move(done)); });
 }
 
 Status Registry::remove(const std::string& name) {

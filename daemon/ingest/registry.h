@@ -31,6 +31,8 @@ class Registry {
   Result<StreamPtr> create(const StreamSpec& spec);
   Result<StreamPtr> update(const std::string& name, const StreamUpdate& update);
   Status remove(const std::string& name);
+  Status set_hold(Stream& stream, const Hold& hold);
+  Status delete_hold(const std::string& stream, const std::string& name);
 
   // Refuses new work, and waits for every accepted row to be in a stored frame.
   Status drain(Duration timeout);

@@ -31,8 +31,9 @@ std::vector<SharedResults> ResultBuffer::begin_save(RowOffset bound) {
   return blocks;
 }
 
-void ResultBuffer::saved() {
+void ResultBuffer::end_save(bool stored) {
   for (auto& [measure, series] : series_) {
+    if (!stored) series.saving = 0;
     for (; series.saving > 0; --series.saving, series.held.pop_front()) {
       const ResultBlock& block = *series.held.front().block;
       series.unstored = block.last_start() + 1;
@@ -42,9 +43,17 @@ void ResultBuffer::saved() {
   saving_ = false;
 }
 
-bool ResultBuffer::is_stored(uint32_t measure, RowOffset from) const {
+RowOffset ResultBuffer::stored_end(uint32_t measure) const {
   const auto series = series_.find(measure);
-  return series != series_.end() && from < series->second.unstored;
+  return series == series_.end() ? RowOffset() : series->second.unstored;
+}
+
+RowOffset ResultBuffer::first_held() const {
+  RowOffset first = RowOffset::max();
+  for (const auto& [measure, series] : series_) {
+    if (!series.held.empty()) first = std::min(first, series.held.front().block->first);
+  }
+  return first;
 }
 
 void ResultBuffer::copy(uint32_t measure, RowOffset from, uint32_t most, ResultBlock& out) const {

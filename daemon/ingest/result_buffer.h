@@ -19,13 +19,15 @@ class ResultBuffer {
   size_t bytes() const { return bytes_; }
   bool is_saving() const { return saving_; }
 
-  // The blocks whose rows end at or before `bound`. If there are any, call saved() once they are
-  // stored.
+  // The blocks whose rows end at or before `bound`. If there are any, call end_save() once the
+  // store has answered.
   std::vector<SharedResults> begin_save(RowOffset bound);
-  void saved();
+  void end_save(bool stored);
+  // Windows that start before this are stored.
+  RowOffset stored_end(uint32_t measure) const;
+  // Where the first window starts that is not stored.
+  RowOffset first_held() const;
 
-  // Whether the measure's first window from `from` on is in the store.
-  bool is_stored(uint32_t measure, RowOffset from) const;
   // Appends up to `most` windows that start at `from` or later, as far as they are evenly spaced.
   void copy(uint32_t measure, RowOffset from, uint32_t most, ResultBlock& out) const;
   // Null before the measure's first result.

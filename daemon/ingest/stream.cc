@@ -18,7 +18,8 @@ constexpr size_t kMostHeldResultBytes = size_t{256} << 10;
 void Stream::pump() {
   if (!ended_.ok()) return;
   wanted_alarm_ = Instant::max();
-  if (!awake_ && failure_.ok() && !draining_ && (behind_ || !links_.empty())) {
+  if (!is_working()) retry_if_due(Instant::clock::now());
+  if (!awake_ && is_working() && !draining_ && (behind_ || !links_.empty())) {
     const Status woken = wake();
     const bool is_news = std::exchange(wake_failure_, behind_ ? woken : Status()).ok();
     if (!woken.ok()) close_links(woken);
@@ -28,7 +29,7 @@ void Stream::pump() {
       result_watchers_.poke(id_);
     }
   }
-  if (awake_ && failure_.ok()) {
+  if (awake_ && is_working()) {
     const Instant now = Instant::clock::now();
     awake_->pipeline->release(extent_.end, awake_->intake.first_early_row().has_value());
     if (awake_->replay) replay();
@@ -38,8 +39,10 @@ void Stream::pump() {
     raise_limit(now);
     check_for_gap(now);
   }
+  if (is_retrying_) note_recovery();
   serve_links();
   sleep_if_idle();
+  release_rows();
   set_alarm();
 }
 
@@ -60,8 +63,8 @@ void Stream::set_alarm() {
 void Stream::cut_jobs(Instant now) {
   Pipeline& pipeline = *awake_->pipeline;
   const Config& config = services_.config;
-  if (now >= awake_->unframed_since + config.frame_age) pipeline.flush();
-  if (pipeline.flushed() < accepted_) pump_again_by(awake_->unframed_since + config.frame_age);
+  if (now >= awake_->unframed_since + frame_age_) pipeline.flush();
+  if (pipeline.flushed() < accepted_) pump_again_by(awake_->unframed_since + frame_age_);
   while (pipeline.frame_due() || (!draining_ && pipeline.windows_due())) {
     if (services_.output.is_spent()) return pump_again_soon();
     if (pipeline.frame_due()) {
@@ -93,8 +96,10 @@ void Stream::cut_jobs(Instant now) {
 
 void Stream::take_output(const Job& job) {
   const Pipeline::Output output = awake_->pipeline->finish(job);
-  if (!failure_.ok()) return;
-  for (const JobPtr& done : output.frames) store_frame(*done);
+  // A retry cuts the frames afresh.
+  for (const JobPtr& done : output.frames) {
+    if (is_working()) store_frame(*done);
+  }
   for (const JobPtr& done : output.results) {
     for (WindowRun& run : done->runs) {
       const auto cursor = std::ranges::find(cursors_, run.results.measure, &MeasureCursor::id);
@@ -107,12 +112,14 @@ void Stream::take_output(const Job& job) {
 
 void Stream::store_frame(Job& job) {
   const auto frame = std::make_shared<const Bytes>(std::move(job.encoded));
+  ++frames_storing_;
   services_.store.append_frame(
       id_, frame,
       event([this, header = job.frame.value().header, size = frame->size(),
              start = Instant::clock::now(),
              held = services_.output.hold(frame->capacity())](const Status& status) mutable {
         held.reset();
+        --frames_storing_;
         if (!status.ok()) return fail(status);
         services_.metrics.store_seconds.Observe(seconds_since(start));
         services_.metrics.frame_bytes.Increment(static_cast<double>(size));
@@ -158,8 +165,8 @@ void Stream::save_results() {
   std::vector<SharedResults> blocks = results_.begin_save(all ? kept() : extent_.end);
   if (blocks.empty()) return;
   services_.store.append_results(id_, std::move(blocks), event([this](const Status& status) {
-                                   if (!status.ok()) return fail(status);
-                                   results_.saved();
+                                   results_.end_save(status.ok());
+                                   if (!status.ok()) fail(status);
                                  }));
 }
 
@@ -168,15 +175,16 @@ bool Stream::is_stored() const {
                                      awake_->pipeline->jobs_out() == 0 && results_.bytes() == 0));
 }
 
-void Stream::fail(const Status& cause) {
-  if (!failure_.ok()) return;
-  failure_ =
-      error(cause.code(), "the store failed at row {}: {}; remove the cause and restart the daemon",
-            durable_, cause.message());
-  log::error("{}", named(failure_).message());
-  if (links_.empty()) services_.metrics.count_error(cause.code());
-  close_links(failure_);
-  result_watchers_.poke(id_);
+// Results that a crash takes are computed again from rows, which must outlast the risk of that.
+void Stream::release_rows() {
+  Needed needed{results_.first_held(), !awake_ && !behind_};
+  if (awake_) {
+    needed.first = std::min(needed.first, awake_->pipeline->ring().begin());
+  } else {
+    for (const MeasureCursor& cursor : cursors_)
+      needed.first = std::min(needed.first, first_needed(cursor));
+  }
+  if (std::exchange(needed_, needed) != needed) services_.store.keep_rows(id_, needed);
 }
 
 void Stream::relieve() {
@@ -194,13 +202,15 @@ void Stream::relieve() {
 void Stream::drain() {
   event([this] {
     draining_ = true;
+    retry_at_ = {};
     if (awake_) awake_->pipeline->flush();
   })();
 }
 
 std::optional<Status> Stream::drained() const {
   const std::lock_guard lock(mutex_);
-  if (failure_.ok() && ended_.ok() && !is_stored()) return std::nullopt;
+  const bool may_go_on = is_working() ? !is_stored() : retry_at_ != Instant::max();
+  if (ended_.ok() && may_go_on) return std::nullopt;
   return named(failure_);
 }
 
@@ -248,21 +258,30 @@ RowBlock Stream::unframed_rows(RowOffset first, RowOffset end) const {
 Result<Stream::Results> Stream::results(uint32_t measure, RowOffset from, uint32_t most) const {
   Results found;
   std::unique_lock lock(mutex_);
-  if (results_.is_stored(measure, from)) {
+  if (from < results_.stored_end(measure)) {
     lock.unlock();
     HARTLEY_ASSIGN(const FoundResults stored, services_.store.read_results(id_, measure, from));
     found.gap = stored.gap;
     if (stored.block) extend(found.block, *stored.block, window_from(*stored.block, from), most);
-    if (stored.block || stored.gap) return found;
     lock.lock();
   }
-  results_.copy(measure, from, most, found.block);
-  return found;
+  if (found.block.windows == 0 && !found.gap) results_.copy(measure, from, most, found.block);
+  // Looked at last, so that nothing can expire unseen in between.
+  const std::optional<Absence> absent = services_.store.absence(id_, measure, from);
+  const RowOffset first = found.gap                 ? found.gap->first
+                          : found.block.windows > 0 ? found.block.first
+                                                    : RowOffset::max();
+  if (!absent || absent->first > first) return found;
+  return Results{.gap = Gap{std::max(from, absent->first), absent->end, absent->cause()},
+                 .gap_times = absent->times};
 }
 
 Stream::Gauges Stream::gauges(bool with_results) const {
   const std::lock_guard lock(mutex_);
-  Gauges gauges{record_.description.labels, standing_locked(), extent_.stored_bytes, last_row_};
+  Gauges gauges{record_.description.labels, standing_locked(),
+                extent_.stored_bytes -
+                    std::min(extent_.stored_bytes, services_.store.usage(id_).expired_bytes),
+                last_row_};
   gauges.is_slowed = awake_ && awake_->blocked_since && gauges.standing.measured < extent_.end;
   for (const MeasureCursor& cursor : cursors_) {
     const ResultBuffer::Latest* latest = results_.latest(cursor.id);

@@ -6,7 +6,8 @@
 //
 // Thread-safe. Every event takes the lock, notes what happened and calls pump(), which starts
 // whatever can now be started. stream.cc has that, stream_writers.cc the writers' side,
-// stream_replay.cc waking and sleeping, and stream_settings.cc the record.
+// stream_replay.cc waking and sleeping, stream_failure.cc riding out a store that fails, and
+// stream_settings.cc the record.
 #pragma once
 
 #include "daemon/ingest/intake.h"
@@ -33,6 +34,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // `done` runs once the record is durable.
   void save(Store::Done done);
   Status update(const StreamUpdate& update, Store::Done done);
+  bool would_change(const StreamUpdate& update) const;
+  Status set_hold(const Hold& hold, Store::Done done);
+  Status delete_hold(const std::string& name, Store::Done done);
+  std::vector<Hold> holds() const;
 
   // Gives back the memory that it can, at the price of a short frame.
   void relieve();
@@ -72,6 +77,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   struct Results {
     ResultBlock block;
     std::optional<Gap> gap;  // In place of any windows.
+    TimeRange gap_times = TimeRange::all();
   };
   Result<Results> results(uint32_t measure, RowOffset from, uint32_t most) const;
 
@@ -90,7 +96,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   struct Replay {
     FrameWalk walk;
     RowBlock rows;
-    std::optional<RowOffset> hole_end;
+    std::optional<Gap> hole;
     bool reading = false;
   };
   // What exists only while the stream is awake.
@@ -110,6 +116,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
     std::optional<Instant> gap_since;
     bool journaling = false;
     bool save_all_results = false;
+    bool has_stepped_over = false;
   };
 
   Stream(Services& services, StoredStream stored, std::vector<MeasureSpec> measures, Chain chain);
@@ -146,12 +153,18 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void journal(Instant now);
   void save_results();
   bool is_stored() const;
+  void release_rows();
+
+  bool is_working() const { return failure_.ok() || is_retrying_; }
   void fail(const Status& cause);
+  void retry_if_due(Instant now);
+  void note_recovery();
 
   Status wake();
   Status start_pipeline(RowOffset first);
   RowOffset first_needed(const MeasureCursor& cursor) const;
   void replay();
+  void step_over(const Gap& hole);
   void read_for_replay();
   void sleep_if_idle();
 
@@ -172,6 +185,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   void save_locked(Store::Done done);
   Status change_measures(const Measures& wanted, bool keep);
+  Result<std::vector<MeasureSpec>> resolve_measures(const Measures& wanted) const;
+  void set_frame_age();
 
   Services& services_;
   const StreamId id_;
@@ -184,10 +199,13 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::vector<MeasureCursor> cursors_;  // Past the results that have come back.
   Chain chain_;
   size_t saves_ = 0;  // Of the record, under way.
+  Duration frame_age_{};
 
   RowOffset accepted_;
   RowOffset durable_;
   Extent extent_;
+  size_t frames_storing_ = 0;
+  Needed needed_;  // As the store was last told.
   int64_t last_row_ = 0;
   ResultBuffer results_;
   std::unique_ptr<Awake> awake_;
@@ -201,7 +219,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Instant wanted_alarm_ = Instant::max();
 
   bool draining_ = false;
-  Status failure_;       // Of the store. Reads go on.
+  Status failure_;  // Of the store. Writers are refused until a retry passes; reads go on.
+  bool is_retrying_ = false;
+  bool is_unsaved_ = false;  // The record's last save failed.
+  Duration retry_pause_{};
+  Instant retry_at_;
   Status wake_failure_;  // Why it is behind and still asleep.
   Status ended_;
 };

@@ -15,6 +15,7 @@ Status Stream::wake() {
   RowOffset first(std::max<uint64_t>(accepted_.value, 1) - 1);
   for (const MeasureCursor& cursor : cursors_) first = std::min(first, first_needed(cursor));
   awake_ = std::make_unique<Awake>();
+  if (const auto bookmark = services_.store.usage(id_).bookmark) awake_->bookmarks.add(*bookmark);
   const Status started = start_pipeline(first);
   if (!started.ok()) {
     awake_.reset();
@@ -35,14 +36,12 @@ Status Stream::start_pipeline(RowOffset first) {
 void Stream::replay() {
   Replay& replay = *awake_->replay;
   if (replay.reading || draining_) return;
-  if (replay.hole_end) {
-    // Windows start afresh behind a hole, as they do behind a break.
+  if (replay.hole) {
     if (awake_->pipeline->jobs_out() > 0 || awake_->pipeline->windows_due()) return;
-    const RowOffset resume = *std::exchange(replay.hole_end, std::nullopt);
-    for (MeasureCursor& cursor : cursors_) {
-      if (cursor.next < resume) cursor.next = cursor.seen = resume;
-    }
-    if (const Status started = start_pipeline(resume); !started.ok()) return fail(started);
+    step_over(*replay.hole);
+    if (const Status started = start_pipeline(replay.hole->end); !started.ok())
+      return fail(started);
+    replay.hole.reset();
   }
   Ring& ring = awake_->pipeline->ring();
   if (replay.rows.end() > ring.end()) {
@@ -63,6 +62,27 @@ void Stream::replay() {
   result_watchers_.poke(id_);
 }
 
+// Windows go on where they would have been, as far as the breaks are known.
+void Stream::step_over(const Gap& hole) {
+  awake_->has_stepped_over = true;
+  const std::vector<MeasureCursor> reached = awake_->pipeline->measures();
+  for (MeasureCursor& cursor : cursors_) {
+    const auto own = std::ranges::find(reached, cursor.id, &MeasureCursor::id);
+    if (own != reached.end()) cursor = *own;
+    if (cursor.is_finished() || cursor.resume_from() >= hole.end) continue;
+    const RowOffset first = cursor.next;
+    if (extent_.last_break >= cursor.seen && extent_.last_break < hole.end)
+      cursor.next = extent_.last_break;
+    if (cursor.next < hole.end)
+      cursor.next = cursor.next + round_up(hole.end - cursor.next, cursor.spec.hop);
+    cursor.seen = std::max(cursor.seen, hole.end);
+    // Rows expire only once their full windows have results, so those were lost afterwards.
+    const bool is_lost =
+        hole.cause.code() != Code::kNotFound || first + cursor.spec.window <= hole.end;
+    services_.store.skip_windows(id_, cursor.id, {first, std::min(hole.end, cursor.stop), is_lost});
+  }
+}
+
 void Stream::read_for_replay() {
   const std::shared_ptr<Replay> replay = awake_->replay;
   replay->reading = true;
@@ -73,9 +93,11 @@ void Stream::read_for_replay() {
     if (bookmark) awake_->bookmarks.add(*bookmark);
     if (status.ok()) return;
     if (status.code() != Code::kDamaged && status.code() != Code::kNotFound) return fail(status);
-    log::error("stream '{}': the rows before {} cannot be measured: {}", name(), end,
-               status.message());
-    replay->hole_end = end;
+    if (status.code() == Code::kDamaged) {
+      log::error("stream '{}': the rows before {} cannot be measured: {}", name(), end,
+                 status.message());
+    }
+    replay->hole = {{}, std::min(end, accepted_), status};
   });
   services_.readers.post(
       [replay, finish, from = awake_->pipeline->ring().end(), end = accepted_]() mutable {
@@ -102,10 +124,11 @@ void Stream::sleep_if_idle() {
   bool moved = false;
   for (const MeasureCursor& cursor : awake_->pipeline->measures()) {
     MeasureCursor& known = *std::ranges::find(cursors_, cursor.id, &MeasureCursor::id);
-    moved = moved || cursor.seen != known.seen;
+    moved = moved || cursor.seen != known.seen || awake_->has_stepped_over;
     known = cursor;
     record_.measures[cursor.id].next = cursor.next;
     record_.measures[cursor.id].seen = cursor.seen;
+    record_.measures[cursor.id].stored = results_.stored_end(cursor.id);
   }
   std::erase_if(cursors_, [](const MeasureCursor& cursor) { return cursor.is_finished(); });
   if (moved) save_locked(nullptr);

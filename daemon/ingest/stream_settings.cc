@@ -9,6 +9,22 @@ namespace hartley {
 namespace {
 
 constexpr size_t kMostRetiredMeasures = 4096;
+constexpr size_t kMostHolds = 1024;
+
+Status check_retention(const Retention& retention) {
+  for (const Keep& keep : {retention.samples, retention.results, retention.events}) {
+    if (keep.age.value_or(Duration()) < Duration() || keep.bytes > uint64_t{INT64_MAX})
+      return error(Code::kUsage,
+                   "a retention's age and size must be from 0, for no limit, to 2^63");
+  }
+  return {};
+}
+
+Labels updated(Labels labels, const StreamUpdate& update) {
+  for (const std::string& key : update.remove_labels) labels.erase(key);
+  for (const auto& [key, value] : update.set_labels) labels[key] = value;
+  return labels;
+}
 
 Description without_labels(Description description) {
   description.labels.clear();
@@ -58,9 +74,15 @@ Stream::Stream(Services& services, StoredStream stored, std::vector<MeasureSpec>
       last_row_(stored.extent.last_stored),
       results_(services.output, stored.last_windows),
       timer_(services.timers) {
+  set_frame_age();
   for (const MeasureRecord& measure : record_.measures) {
     MeasureCursor cursor{measure.id, measures_->at(measure.id), measure.next, measure.seen,
                          measure.stop};
+    if (results_.stored_end(measure.id) < measure.stored) {
+      // The store has lost results that the record counts on.
+      cursor.next = measure.first;
+      cursor.seen = measure.born;
+    }
     const auto last = stored.last_windows.find(measure.id);
     if (last != stored.last_windows.end() && last->second >= cursor.next) {
       cursor.pass({.first = last->second,
@@ -76,14 +98,16 @@ Stream::Stream(Services& services, StoredStream stored, std::vector<MeasureSpec>
 
 Result<std::shared_ptr<Stream>> Stream::create(Services& services, const StreamSpec& spec) {
   HARTLEY_TRY(check_description(spec.description));
+  HARTLEY_TRY(check_retention(spec.retention));
   HARTLEY_ASSIGN(
       const Codec codec,
       parse_codec(services.config.resolve(spec.description.name, {.codec = spec.codec}).codec));
-  // SQLite keeps the id as a signed key.
-  const StreamRecord record{.id = StreamId{random_number() >> 1},
+  // SQLite keeps the id as a signed key, and the ledger has 0 for itself.
+  const StreamRecord record{.id = StreamId{random_number() % INT64_MAX + 1},
                             .description = spec.description,
                             .codec = codec.spec,
-                            .created = wall_time()};
+                            .created = wall_time(),
+                            .retention = spec.retention};
   const std::shared_ptr<Stream> stream(new Stream(services, {record}, {}, codec.chain));
   HARTLEY_TRY(stream->change_measures(spec.measures, false));
   return stream;
@@ -111,6 +135,7 @@ void Stream::save_locked(Store::Done done) {
   ++saves_;
   auto note = event([this](const Status& status) {
     --saves_;
+    is_unsaved_ = !status.ok();
     if (!status.ok()) fail(status);
   });
   services_.store.save(record_, [note, done = std::move(done)](const Status& status) mutable {
@@ -122,10 +147,8 @@ void Stream::save_locked(Store::Done done) {
 Status Stream::update(const StreamUpdate& update, Store::Done done) {
   const std::lock_guard lock(mutex_);
   HARTLEY_TRY(ended_);
-  HARTLEY_TRY(named(failure_));
-  Labels labels = record_.description.labels;
-  for (const std::string& key : update.remove_labels) labels.erase(key);
-  for (const auto& [key, value] : update.set_labels) labels[key] = value;
+  HARTLEY_TRY(named(check_retention(update.retention)));
+  Labels labels = updated(record_.description.labels, update);
   HARTLEY_TRY(named(check_labels(labels)));
   HARTLEY_ASSIGN(const Codec codec,
                  parse_codec(update.codec.empty() ? record_.codec : update.codec));
@@ -133,6 +156,8 @@ Status Stream::update(const StreamUpdate& update, Store::Done done) {
 
   record_.description.labels = std::move(labels);
   record_.codec = codec.spec;
+  record_.retention = filled(update.retention, record_.retention);
+  set_frame_age();
   chain_ = codec.chain;
   if (awake_) awake_->pipeline->set_chain(chain_);
   save_locked(std::move(done));
@@ -140,14 +165,81 @@ Status Stream::update(const StreamUpdate& update, Store::Done done) {
   return {};
 }
 
-Status Stream::change_measures(const Measures& wanted, bool keep) {
+bool Stream::would_change(const StreamUpdate& update) const {
+  const std::lock_guard lock(mutex_);
+  const Result<Codec> codec = parse_codec(update.codec.empty() ? record_.codec : update.codec);
+  if (!codec.ok() || codec->spec != record_.codec ||
+      updated(record_.description.labels, update) != record_.description.labels ||
+      filled(update.retention, record_.retention) != record_.retention)
+    return true;
+  if (!update.measures) return false;
+  const auto specs = resolve_measures(*update.measures);
+  if (!specs.ok()) return true;
+  std::set<std::string> live;
+  for (const MeasureCursor& cursor : cursors_) {
+    if (!cursor.is_retired()) live.insert(cursor.spec.text());
+  }
+  std::set<std::string> wanted = update.keep_measures ? live : std::set<std::string>();
+  for (const MeasureSpec& spec : *specs) wanted.insert(spec.text());
+  return wanted != live;
+}
+
+// Rows can expire only once they are in a frame.
+void Stream::set_frame_age() {
+  const Config& config = services_.config;
+  frame_age_ = config.frame_age;
+  for (const Retention& retention : {config.retention_of(record_), config.retention}) {
+    if (retention.samples.age > Duration())
+      frame_age_ = std::min(frame_age_, *retention.samples.age);
+  }
+}
+
+Status Stream::set_hold(const Hold& hold, Store::Done done) {
+  if (!check_stream_name(hold.name).ok()) {
+    return error(Code::kUsage, "{} cannot name a hold: use up to 200 letters, digits and '_-.:/'",
+                 quoted_text(hold.name));
+  }
+  if (hold.first >= hold.end) return error(Code::kUsage, "the hold's range has no rows");
+  const std::lock_guard lock(mutex_);
+  HARTLEY_TRY(ended_);
+  std::vector<Hold>& holds = record_.holds;
+  const auto place = std::ranges::lower_bound(holds, hold.name, {}, &Hold::name);
+  if (place != holds.end() && place->name == hold.name) {
+    *place = hold;
+  } else if (holds.size() < kMostHolds) {
+    holds.insert(place, hold);
+  } else {
+    return named(error(Code::kLimit, "it has {} holds, which is the limit", kMostHolds));
+  }
+  save_locked(std::move(done));
+  return {};
+}
+
+Status Stream::delete_hold(const std::string& name, Store::Done done) {
+  const std::lock_guard lock(mutex_);
+  HARTLEY_TRY(ended_);
+  if (std::erase_if(record_.holds, [&](const Hold& hold) { return hold.name == name; }) == 0)
+    return named(error(Code::kNotFound, "it has no hold called {}", quoted_text(name)));
+  save_locked(std::move(done));
+  return {};
+}
+
+std::vector<Hold> Stream::holds() const {
+  const std::lock_guard lock(mutex_);
+  return record_.holds;
+}
+
+Result<std::vector<MeasureSpec>> Stream::resolve_measures(const Measures& wanted) const {
   const Measures resolved = services_.config.resolve(name(), {.measures = wanted}).measures;
   if (resolved.specs.size() > kMostMeasures) {
     return error(Code::kLimit, "there are {} measures; the limit is {}", resolved.specs.size(),
                  kMostMeasures);
   }
-  HARTLEY_ASSIGN(const auto specs, parse_measures(resolved.specs, {description_.clock,
-                                                                   resolved.window, resolved.hop}));
+  return parse_measures(resolved.specs, {description_.clock, resolved.window, resolved.hop});
+}
+
+Status Stream::change_measures(const Measures& wanted, bool keep) {
+  HARTLEY_ASSIGN(const auto specs, resolve_measures(wanted));
 
   // A new measure's windows lie where they would if it had been there from the start.
   RowOffset origin = extent_.last_break;
@@ -170,7 +262,7 @@ Status Stream::change_measures(const Measures& wanted, bool keep) {
     }
     const auto id = static_cast<uint32_t>(records.size());
     const RowOffset first = origin + round_up(accepted_ - origin, spec.hop);
-    records.push_back({id, spec.text(), first, first, accepted_});
+    records.push_back({id, spec.text(), first, accepted_, first, accepted_});
     all.push_back(spec);
     cursors.push_back({id, spec, first, accepted_});
   }
@@ -205,6 +297,12 @@ StreamInfo Stream::info_locked() const {
                   record_.codec,     record_.created,     accepted_,
                   durable_,          extent_.end,         standing_locked().measured,
                   extent_.raw_bytes, extent_.stored_bytes};
+  const Usage usage = services_.store.usage(id_);
+  info.raw_bytes -= std::min(info.raw_bytes, usage.expired_raw_bytes);
+  info.stored_bytes -= std::min(info.stored_bytes, usage.expired_bytes);
+  info.result_bytes = usage.result_bytes;
+  info.first = usage.first;
+  info.retention = services_.config.retention_of(record_);
   for (const MeasureCursor& cursor : cursors_) {
     if (cursor.is_retired()) continue;
     const MeasureRecord& record = record_.measures[cursor.id];

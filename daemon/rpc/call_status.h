@@ -2,10 +2,17 @@
 
 #include <grpcpp/server_context.h>
 
+#include "daemon/access/gate.h"
 #include "daemon/metrics.h"
 #include "proto/convert.h"
 
 namespace hartley {
+
+inline Caller caller_of(const grpc::ServerContext& context, const Gate& gate) {
+  const auto found = context.client_metadata().find("authorization");
+  if (found == context.client_metadata().end()) return gate.caller("");
+  return gate.caller({found->second.data(), found->second.size()});
+}
 
 // Ends a call: counts the error, and puts its own code in a trailer beside the nearest of gRPC's.
 inline grpc::Status call_status(const Status& status, grpc::ServerContext& context,
@@ -25,8 +32,10 @@ inline grpc::Status call_status(const Status& status, grpc::ServerContext& conte
                                  Grpc::UNIMPLEMENTED,
                                  Grpc::INTERNAL,
                                  Grpc::UNAVAILABLE,
-                                 Grpc::CANCELLED};
-  static_assert(kCodes.size() == static_cast<size_t>(Code::kCancelled) + 1);
+                                 Grpc::CANCELLED,
+                                 Grpc::UNAUTHENTICATED,
+                                 Grpc::PERMISSION_DENIED};
+  static_assert(kCodes.size() == static_cast<size_t>(Code::kDenied) + 1);
   // Clients drop a call whose trailers pass 8 KiB, and escaping can triple a message.
   constexpr size_t kLongestMessage = 2000;
   if (status.ok()) return grpc::Status::OK;

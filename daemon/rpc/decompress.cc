@@ -34,7 +34,8 @@ class Decompress {
     };
     return decode_file(
         engine, reader,
-        {send_rows, send_gap, [](const Status& damage, RowOffset) { return damage; }}, ration);
+        {send_rows, send_gap, [](const Status& damage, RowOffset) { return damage; }, skip_gaps},
+        ration);
   }
 
  private:

@@ -102,7 +102,7 @@ class Distance {
       return comparison_.begin(sequence.name().empty() ? range.stream() : sequence.name(), chosen,
                                sequence.reference());
     };
-    return serve_read(call_.registry, request, {take_reply, call_.check});
+    return serve_read(call_, request, take_reply);
   }
 
   const OneOff& call_;

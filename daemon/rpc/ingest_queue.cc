@@ -28,6 +28,12 @@ class IngestQueue::Call {
     owner_.request_(&context_, &stream_, owner_.queue_.get(), accept_.start());
   }
 
+  ~Call() {
+    if (is_counted_) --owner_.shared_.open_calls;
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
   // Returns whether the call is over.
   bool finish(Operation& operation, bool ok) {
     {
@@ -58,7 +64,18 @@ class IngestQueue::Call {
   void on_accept(bool ok) {
     if (!ok) return;
     end_.start();
-    session_.emplace(owner_.registry_, [this] { wake(); });
+    const auto& [registry, gate, open_calls] = owner_.shared_;
+    const Caller caller = caller_of(context_, gate);
+    session_.emplace(registry, caller, [this] { wake(); });
+    failure_ = caller.may_some(Right::kWrite);
+    is_counted_ = true;
+    if (const uint64_t most = registry.services().config.max_ingest_calls;
+        ++open_calls > most && failure_.ok()) {
+      failure_ = error(Code::kLimit,
+                       "{} Ingest calls are open already; send several streams on one, or raise "
+                       "grpc.max_ingest_calls",
+                       most);
+    }
     new Call(owner_);
   }
   void on_read(bool ok) { (ok ? has_message_ : input_over_) = true; }
@@ -105,10 +122,10 @@ class IngestQueue::Call {
       return stream_.Write(buffer, write_.start());
     }
     if (failure_.ok() && !closing_ && !session.has_handles())
-      failure_ = owner_.registry_.check_accepting();
+      failure_ = owner_.shared_.registry.check_accepting();
     if (failure_.ok() && (!closing_ || session.has_handles())) return;
     session_.reset();
-    stream_.Finish(call_status(failure_, context_, owner_.registry_.services().metrics),
+    stream_.Finish(call_status(failure_, context_, owner_.shared_.registry.services().metrics),
                    write_.start());
   }
 
@@ -122,6 +139,7 @@ class IngestQueue::Call {
   Operation end_{this, &Call::on_end};
 
   grpc::ByteBuffer incoming_;
+  bool is_counted_ = false;
   bool has_message_ = false;
   bool input_over_ = false;
   bool closing_ = false;

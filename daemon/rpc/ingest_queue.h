@@ -6,6 +6,7 @@
 #include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/byte_buffer.h>
 
+#include "daemon/access/gate.h"
 #include "daemon/ingest/registry.h"
 
 namespace hartley {
@@ -18,9 +19,16 @@ class IngestQueue {
   using RequestCall = std::function<void(grpc::ServerContext*, RawStream*,
                                          grpc::ServerCompletionQueue*, void* tag)>;
 
-  IngestQueue(Registry& registry, std::unique_ptr<grpc::ServerCompletionQueue> queue,
+  // Among all the queues.
+  struct Shared {
+    Registry& registry;
+    const Gate& gate;
+    std::atomic<uint64_t>& open_calls;
+  };
+
+  IngestQueue(Shared shared, std::unique_ptr<grpc::ServerCompletionQueue> queue,
               RequestCall request)
-      : registry_(registry), queue_(std::move(queue)), request_(std::move(request)) {}
+      : shared_(shared), queue_(std::move(queue)), request_(std::move(request)) {}
   // The server must have been shut down.
   ~IngestQueue();
   IngestQueue(const IngestQueue&) = delete;
@@ -31,7 +39,7 @@ class IngestQueue {
  private:
   class Call;
 
-  Registry& registry_;
+  const Shared shared_;
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   const RequestCall request_;
   std::atomic<size_t> calls_ = 0;

@@ -37,7 +37,24 @@ IngestSession::~IngestSession() {
   for (const auto& [number, handle] : handles_) handle.stream->detach(*handle.link);
 }
 
+// A reload may have taken rights away from handles that are open.
+Status IngestSession::check_rights() {
+  const uint64_t generation = caller_.generation();
+  if (std::exchange(checked_generation_, generation) == generation) return {};
+  HARTLEY_TRY(caller_.may_some(Right::kWrite));
+  std::erase_if(handles_, [&](const auto& entry) {
+    const auto& [number, handle] = entry;
+    const Status allowed = caller_.may(Right::kWrite, handle.stream->name());
+    if (allowed.ok()) return false;
+    handle.stream->detach(*handle.link);
+    refuse(number, allowed);
+    return true;
+  });
+  return {};
+}
+
 Status IngestSession::begin(const SpanList& message) {
+  HARTLEY_TRY(check_rights());
   HARTLEY_ASSIGN(message_, IngestMessage::parse(message));
   const v1::IngestRequest& request = message_->request();
   if (handles_.size() + failed_.size() + refusals_.size() + request.opens_size() > kMostHandles) {
@@ -63,6 +80,7 @@ Status IngestSession::open(const v1::Open& request) {
     return error(Code::kUsage, "the handle {} was opened twice; give each stream its own",
                  request.handle());
   }
+  HARTLEY_TRY(caller_.may(Right::kWrite, request.stream()));
   HARTLEY_TRY(registry_.check_accepting());
   std::optional<StreamSpec> spec;
   if (request.has_spec()) {
@@ -129,8 +147,9 @@ void IngestSession::tell_closed(uint32_t handle, const Status& reason,
   if (reason.ok()) return;
   to_proto(reason, *closed.mutable_error());
   registry_.services().metrics.count_error(reason.code());
-  log::write(reason.code() == Code::kUnavailable ? log::Level::kDebug : log::Level::kWarn,
-             reason.message());
+  // Writers keep trying after these two, and the stream has logged a failure of the store.
+  const bool recurs = reason.code() == Code::kUnavailable || reason.code() == Code::kIo;
+  log::write(recurs ? log::Level::kDebug : log::Level::kWarn, reason.message());
 }
 
 bool IngestSession::collect(v1::IngestResponse& response) {

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "daemon/access/gate.h"
 #include "daemon/ingest/registry.h"
 #include "daemon/rpc/ingest_message.h"
 
@@ -13,8 +14,8 @@ class IngestSession {
  public:
   // `wake` is called, on any thread, when advance() or collect() may have more to do. It is never
   // called once the session is destroyed.
-  IngestSession(Registry& registry, std::function<void()> wake)
-      : registry_(registry), wake_(std::move(wake)) {}
+  IngestSession(Registry& registry, Caller caller, std::function<void()> wake)
+      : registry_(registry), caller_(caller), wake_(std::move(wake)) {}
   ~IngestSession();
   IngestSession(const IngestSession&) = delete;
   IngestSession& operator=(const IngestSession&) = delete;
@@ -35,11 +36,14 @@ class IngestSession {
     std::shared_ptr<Link> link;
   };
 
+  Status check_rights();
   Status open(const v1::Open& request);
   void refuse(uint32_t handle, const Status& reason);
   void tell_closed(uint32_t handle, const Status& reason, v1::IngestResponse& response);
 
   Registry& registry_;
+  const Caller caller_;
+  uint64_t checked_generation_ = 0;
   const std::function<void()> wake_;
   std::unordered_map<uint32_t, Handle> handles_;
   std::unordered_set<uint32_t> failed_;  // Chunks to these are dropped.

@@ -1,9 +1,8 @@
 // The calls that store nothing. Each has a thread, and a slow client slows only that.
 #pragma once
 
-#include "daemon/ingest/registry.h"
+#include "daemon/rpc/call.h"
 #include "engine/offline.h"
-#include "hartley/v1/service.pb.h"
 
 namespace hartley {
 
@@ -21,12 +20,10 @@ using MeasureExchange = Exchange<v1::MeasureRequest, v1::MeasureResponse>;
 using DistanceExchange = Exchange<v1::DistanceRequest, v1::DistanceResponse>;
 
 // What a call may use.
-struct OneOff {
-  Registry& registry;
+struct OneOff : Call {
   Ration ration;
   uint64_t window_bytes;                  // The most rows of one window.
   std::atomic<uint64_t>& distance_bytes;  // That all Distance calls hold.
-  std::function<Status()> check;          // Fails as an exchange does.
 
   Engine& engine() const { return registry.services().engine; }
 };

@@ -47,13 +47,14 @@ class RowCursor {
 
 class Read {
  public:
-  Read(Registry& registry, Stream& stream, const v1::ReadRequest& request,
-       const Replies<v1::ReadResponse>& replies)
-      : services_(registry.services()),
+  Read(const Call& call, Stream& stream, const v1::ReadRequest& request,
+       const Send<v1::ReadResponse>& send)
+      : call_(call),
+        services_(call.services()),
         stream_(stream),
         description_(stream.description()),
         request_(request),
-        replies_(replies),
+        send_(send),
         channels_(request.channels().begin(), request.channels().end()),
         cursor_(services_.store, stream) {}
 
@@ -65,12 +66,13 @@ class Read {
     if (!request_.follow()) end_ = std::min(end_, info.accepted);
     v1::ReadResponse response;
     to_proto(info, *response.mutable_stream());
-    HARTLEY_TRY(replies_.send(response));
+    HARTLEY_TRY(send_(response));
 
     while (at_ < end_) {
       const Stream::Standing standing = stream_.standing();
       HARTLEY_TRY(standing.ended);
-      HARTLEY_TRY(replies_.check());
+      HARTLEY_TRY(call_.check());
+      HARTLEY_TRY(call_.caller.may(Right::kRead, stream_.name()));
       if (at_ < standing.accepted) {
         HARTLEY_TRY(send_piece(standing));
       } else {
@@ -90,6 +92,7 @@ class Read {
       return error(Code::kUsage, "the range ends before it starts");
     }
     at_ = start.offset.value_or(RowOffset());
+    wants_oldest_ = !start.offset && !start.time;
     end_ = end.offset.value_or(RowOffset::max());
     times_.least = start.time.value_or(times_.least);
     if (end.time && *end.time <= times_.least) end_ = at_;
@@ -109,21 +112,26 @@ class Read {
     HARTLEY_ASSIGN(RowCursor::Piece piece,
                    cursor_.at(at_, std::min(end_, standing.accepted), times_));
     const RowOffset first = std::exchange(at_, std::min(piece.end, end_));
+    const bool is_first = std::exchange(wants_oldest_, false);
     const TimeRange& times = piece.entry.times;
     v1::ReadResponse response;
     if (piece.frame && request_.frames() && channels_.empty() && piece.entry.first == first &&
         piece.end == at_ && times_.contains(times.least) && times_.contains(times.greatest)) {
       response.mutable_frame()->assign(text_of(*piece.frame));
-      return replies_.send(response);
+      return send_(response);
     }
     if (request_.follow() && !times.empty() && times.least > times_.greatest) end_ = at_;
 
     cursor_.decode(piece, first, channels_);
     if (piece.gap) {
+      if (is_first && piece.gap->cause.code() == Code::kNotFound) {
+        wants_oldest_ = true;
+        return {};
+      }
       if (piece.gap->cause.code() != Code::kNotFound)
         services_.metrics.count_error(piece.gap->cause.code());
       to_proto(Gap{first, at_, piece.gap->cause}, *response.mutable_gap());
-      return replies_.send(response);
+      return send_(response);
     }
     if (piece.rows.rows == 0) return {};
     if (!channels_.empty()) select_channels(piece.rows, description_, channels_);
@@ -144,21 +152,23 @@ class Read {
         response.set_provisional(stop > durable);
         to_proto(stop - first == block.rows ? block : slice(block, first, stop),
                  *response.mutable_rows());
-        HARTLEY_TRY(replies_.send(response));
+        HARTLEY_TRY(send_(response));
       }
       if (request_.follow() && stop < at_ && time_of(stop) > times_.greatest) end_ = at_ = stop;
     }
     return {};
   }
 
+  const Call& call_;
   Services& services_;
   Stream& stream_;
   const Description& description_;
   const v1::ReadRequest& request_;
-  const Replies<v1::ReadResponse>& replies_;
+  const Send<v1::ReadResponse>& send_;
   const std::vector<uint32_t> channels_;
   RowCursor cursor_;
   RowOffset at_;
+  bool wants_oldest_ = false;  // So rows that have expired are no gap until some have been sent.
   RowOffset end_;
   TimeRange times_ = TimeRange::all();
 };
@@ -171,9 +181,10 @@ Status check_position(const Position& position, const Stream& stream) {
                stream.name());
 }
 
-Result<bool> seek_time(Store& store, const Stream& stream, int64_t time, RowOffset& from) {
-  RowCursor cursor(store, stream);
+Result<bool> seek_time(const Call& call, const Stream& stream, int64_t time, RowOffset& from) {
+  RowCursor cursor(call.services().store, stream);
   for (const RowOffset end = stream.standing().accepted; from < end;) {
+    HARTLEY_TRY(call.check());
     HARTLEY_ASSIGN(RowCursor::Piece piece, cursor.at(from, end, {time, TimeRange::all().greatest}));
     cursor.decode(piece, from, std::array{0U});
     for (; from < piece.rows.end(); from = from + 1) {
@@ -184,10 +195,11 @@ Result<bool> seek_time(Store& store, const Stream& stream, int64_t time, RowOffs
   return false;
 }
 
-Status serve_read(Registry& registry, const v1::ReadRequest& request,
-                  const Replies<v1::ReadResponse>& replies) {
-  HARTLEY_ASSIGN(const StreamPtr stream, registry.find(request.stream(), request.stream_id()));
-  return Read(registry, *stream, request, replies).run();
+Status serve_read(const Call& call, const v1::ReadRequest& request,
+                  const Send<v1::ReadResponse>& send) {
+  HARTLEY_TRY(call.caller.may(Right::kRead, request.stream()));
+  HARTLEY_ASSIGN(const StreamPtr stream, call.registry.find(request.stream(), request.stream_id()));
+  return Read(call, *stream, request, send).run();
 }
 
 }  // namespace hartley

@@ -1,32 +1,29 @@
-// The Read and Subscribe calls. Each has a thread, and a slow client slows only that.
+// The Read, Subscribe and Backup calls. Each has a thread, and a slow client slows only that.
 #pragma once
 
-#include "daemon/ingest/registry.h"
-#include "hartley/v1/service.pb.h"
+#include "daemon/rpc/call.h"
 
 namespace hartley {
 
+// Waits for room, and fails once the client has gone.
 template <typename Response>
-struct Replies {
-  // Waits for room, and fails once the client has gone.
-  std::function<Status(const Response&)> send;
-  // Fails once the client has gone or the daemon is stopping.
-  std::function<Status()> check;
-};
+using Send = std::function<Status(const Response&)>;
 
 // How long a reader sleeps between checks.
 constexpr std::chrono::milliseconds kReaderNap{200};
 
-Status serve_read(Registry& registry, const v1::ReadRequest& request,
-                  const Replies<v1::ReadResponse>& replies);
-Status serve_subscribe(Registry& registry, const v1::SubscribeRequest& request,
-                       const Replies<v1::SubscribeResponse>& replies);
+Status serve_read(const Call& call, const v1::ReadRequest& request,
+                  const Send<v1::ReadResponse>& send);
+Status serve_subscribe(const Call& call, const v1::SubscribeRequest& request,
+                       const Send<v1::SubscribeResponse>& send);
+Status serve_backup(const Call& call, const v1::BackupRequest& request,
+                    const Send<v1::BackupResponse>& send);
 
 // Fails if a position is a time and the stream has no clock.
 Status check_position(const Position& position, const Stream& stream);
 
 // Moves `from` to the first row whose time is `time` or later. Returns false, with `from` at the
-// stream's end, if there is none yet.
-Result<bool> seek_time(Store& store, const Stream& stream, int64_t time, RowOffset& from);
+// stream's end, if there is none yet. It passes over rows that are gone.
+Result<bool> seek_time(const Call& call, const Stream& stream, int64_t time, RowOffset& from);
 
 }  // namespace hartley

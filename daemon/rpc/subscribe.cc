@@ -11,16 +11,18 @@ namespace {
 // A reply is sent once it has this much, and one block adds at most as much again.
 constexpr size_t kReplyBytes = size_t{512} << 10;
 constexpr size_t kResultBytes = 17;
+constexpr size_t kMostNamedMeasures = 256;
 constexpr std::chrono::milliseconds kReviewInterval{200};
 
 class Subscription {
  public:
-  Subscription(Registry& registry, const v1::SubscribeRequest& request,
-               const Replies<v1::SubscribeResponse>& replies)
-      : registry_(registry),
-        store_(registry.services().store),
+  Subscription(const Call& call, const v1::SubscribeRequest& request,
+               const Send<v1::SubscribeResponse>& send)
+      : call_(call),
+        registry_(call.registry),
+        store_(call.services().store),
         request_(request),
-        replies_(replies),
+        send_(send),
         start_(from_proto(request.start())),
         by_pattern_(request.stream().find_first_of("*?") != std::string::npos) {}
 
@@ -30,7 +32,8 @@ class Subscription {
       for (const StreamId id : std::exchange(due_, {})) HARTLEY_TRY(visit(id));
       if (first || bytes_ > 0 || cursor_moved_) HARTLEY_TRY(send());
       if (request_.stop_when_caught_up() && catching_up_ == 0) return {};
-      HARTLEY_TRY(replies_.check());
+      HARTLEY_TRY(call_.check());
+      HARTLEY_TRY(check_rights());
       due_.merge(watcher_->wait(due_.empty() ? kReaderNap : Duration()));
       if (const Instant now = Instant::clock::now(); now >= next_review_) {
         due_.merge(provisional_);
@@ -49,9 +52,23 @@ class Subscription {
     RowOffset start;
     bool seeking = false;           // No row has reached the start time yet.
     std::optional<RowOffset> goal;  // Until the measures have passed it.
+    // Results outlive rows. Where those are gone, the windows before this go by their own times.
+    RowOffset timed_before;
   };
 
+  // A pattern takes in only the streams that may be read.
+  Status check_rights() const {
+    return by_pattern_ ? call_.caller.may_some(Right::kRead)
+                       : call_.caller.may(Right::kRead, request_.stream());
+  }
+  bool may_read(const Stream& stream) const {
+    return call_.caller.may(Right::kRead, stream.name()).ok();
+  }
+
   Status begin() {
+    HARTLEY_TRY(check_rights());
+    if (static_cast<size_t>(request_.measures_size()) > kMostNamedMeasures)
+      return error(Code::kLimit, "at most {} measures may be named", kMostNamedMeasures);
     if (request_.live() && request_.has_start())
       return error(Code::kUsage, "give either a start or live, not both");
     HARTLEY_TRY(check_pattern(request_.stream()));
@@ -93,7 +110,9 @@ class Subscription {
   }
 
   void follow(const StreamPtr& stream, bool was_there) {
-    if (followed_.contains(stream->id()) || !check_position(start_, *stream).ok()) return;
+    if (followed_.contains(stream->id()) || !check_position(start_, *stream).ok() ||
+        !may_read(*stream))
+      return;
     Followed& followed = followed_[stream->id()] = {stream, start_.offset.value_or(RowOffset()),
                                                     start_.time.has_value()};
     stream->watch_results(watcher_);
@@ -122,8 +141,11 @@ class Subscription {
     Followed& followed = found->second;
     // Taken first, so that every result that it counts is there to be read.
     const Stream::Standing standing = followed.stream->standing();
-    Result<bool> sent_all = standing.ended.ok() ? add_results(followed, standing) : standing.ended;
-    const bool ended = !sent_all.ok() && !followed.stream->standing().ended.ok();
+    const Status is_open = standing.ended.ok()
+                               ? call_.caller.may(Right::kRead, followed.stream->name())
+                               : standing.ended;
+    Result<bool> sent_all = is_open.ok() ? add_results(followed, standing) : is_open;
+    const bool ended = !sent_all.ok() && (!is_open.ok() || !followed.stream->standing().ended.ok());
     if (!sent_all.ok() && !(ended && by_pattern_)) return sent_all.status();
     if (!ended && !*sent_all) {
       due_.insert(id);
@@ -140,6 +162,37 @@ class Subscription {
     return bytes_ >= kReplyBytes ? send() : Status();
   }
 
+  Status seek(Followed& followed) {
+    const Stream& stream = *followed.stream;
+    const int64_t time = start_.time.value();
+    const RowOffset from = followed.start;
+    HARTLEY_ASSIGN(const bool found, seek_time(call_, stream, time, followed.start));
+    followed.seeking = !found;
+    for (auto gone = store_.absence(stream.id(), kSamples, from);
+         gone && gone->first < followed.start;
+         gone = store_.absence(stream.id(), kSamples, gone->end)) {
+      if (gone->times.greatest < time) continue;
+      followed.timed_before = std::exchange(followed.start, std::max(gone->first, from));
+      followed.seeking = false;
+    }
+    return {};
+  }
+
+  // Drops what comes before the start time, and returns where that ends if nothing is left.
+  std::optional<RowOffset> skip_early(Stream::Results& found, RowOffset timed_before) const {
+    const int64_t time = start_.time.value();
+    if (found.gap)
+      return found.gap_times.greatest < time ? std::optional(found.gap->end) : std::nullopt;
+    const ResultBlock whole = std::exchange(found.block, {});
+    uint32_t early = 0;
+    while (early < whole.times.size() && whole.start_of(early) < timed_before &&
+           whole.times[early] < time)
+      ++early;
+    if (early < whole.windows) extend(found.block, whole, early);
+    return early > 0 && early == whole.windows ? std::optional(whole.last_start() + 1)
+                                               : std::nullopt;
+  }
+
   // Adds results until the reply is full, and returns whether there are no more.
   Result<bool> add_results(Followed& followed, const Stream::Standing& standing) {
     const Stream& stream = *followed.stream;
@@ -149,10 +202,8 @@ class Subscription {
       bytes_ += described.ByteSizeLong();
     }
     if (followed.seeking) {
-      HARTLEY_ASSIGN(const bool found,
-                     seek_time(store_, stream, start_.time.value(), followed.start));
-      if (!found) return true;
-      followed.seeking = false;
+      HARTLEY_TRY(seek(followed));
+      if (followed.seeking) return true;
     }
     const std::vector<MeasureSpec>& specs = *standing.measures;
     std::vector<Place>& places = places_[stream.id()];
@@ -172,7 +223,15 @@ class Subscription {
           kResultBytes * stream.description().channels.size() * spec.measure->width();
       const auto most = static_cast<uint32_t>(std::max<size_t>(kReplyBytes / each, 1));
       HARTLEY_ASSIGN(Stream::Results found, stream.results(*id, place.seen, most));
-      auto& [block, gap] = found;
+      if (const auto past = place.seen < followed.timed_before
+                                ? skip_early(found, followed.timed_before)
+                                : std::nullopt) {
+        place.seen = *past;
+        HARTLEY_TRY(call_.check());
+        continue;
+      }
+      ResultBlock& block = found.block;
+      const std::optional<Gap>& gap = found.gap;
       if (request_.stop_when_caught_up()) trim_to(block, followed.goal.value_or(RowOffset()));
       if (gap) {
         place.seen = gap->end;
@@ -224,13 +283,14 @@ class Subscription {
     reply_.mutable_cursor()->assign(text_of(write_cursor(store_.era(), places_)));
     bytes_ = 0;
     cursor_moved_ = false;
-    return replies_.send(std::exchange(reply_, {}));
+    return send_(std::exchange(reply_, {}));
   }
 
+  const Call& call_;
   Registry& registry_;
   Store& store_;
   const v1::SubscribeRequest& request_;
-  const Replies<v1::SubscribeResponse>& replies_;
+  const Send<v1::SubscribeResponse>& send_;
   const Position start_;
   const bool by_pattern_;
   const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
@@ -251,9 +311,9 @@ class Subscription {
 
 }  // namespace
 
-Status serve_subscribe(Registry& registry, const v1::SubscribeRequest& request,
-                       const Replies<v1::SubscribeResponse>& replies) {
-  return Subscription(registry, request, replies).run();
+Status serve_subscribe(const Call& call, const v1::SubscribeRequest& request,
+                       const Send<v1::SubscribeResponse>& send) {
+  return Subscription(call, request, send).run();
 }
 
 }  // namespace hartley

@@ -9,21 +9,14 @@ namespace {
 
 using Row = Database::Row;
 
-// The version of the whole data folder: this schema, the journal and the names of the files.
-constexpr uint64_t kStoreVersion = 1;
-
+// The ledger has the version, where a checksum covers it.
 constexpr const char* kSchema = R"(
   PRAGMA auto_vacuum = INCREMENTAL;
   BEGIN;
-  CREATE TABLE state (era INTEGER NOT NULL, in_use INTEGER NOT NULL);
-  CREATE TABLE streams (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
-  CREATE TABLE deleted_streams (id INTEGER PRIMARY KEY);
   CREATE TABLE frames (stream INTEGER, end_row INTEGER, body BLOB NOT NULL,
                        PRIMARY KEY (stream, end_row)) WITHOUT ROWID;
   CREATE TABLE results (stream INTEGER, measure INTEGER, last_start INTEGER, body BLOB NOT NULL,
                         UNIQUE (stream, measure, last_start));
-  INSERT INTO state VALUES (0, 1);
-  PRAGMA user_version = 1;
   COMMIT;
 )";
 
@@ -39,30 +32,31 @@ Bytes sealed(StreamId id, Bytes body) {
   return body;
 }
 
+// It is not ok() if the row fails its checksum.
+ByteReader unsealed(StreamId id, ByteView sealed) {
+  const ByteView body = sealed.first(sealed.size() - std::min(sealed.size(), sizeof(uint32_t)));
+  ByteReader reader(body);
+  if (body.empty() || checksum(id, body) != load<uint32_t>(&sealed[body.size()])) reader.fail();
+  return reader;
+}
+
 }  // namespace
 
-Result<Catalogue> Catalogue::open(const std::string& path) {
-  HARTLEY_ASSIGN(auto database, Database::open(path));
-  HARTLEY_ASSIGN(const uint64_t version, database->number("PRAGMA user_version"));
-  if (version > kStoreVersion) {
-    return error(Code::kUnsupported,
-                 "{}: store version {} is unknown to this version; upgrade hartley", path, version);
-  }
-  if (version == 0) HARTLEY_TRY(database->script(kSchema));
-  HARTLEY_TRY(database->script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216"));
+Result<Catalogue> Catalogue::open(FileSystem& files, const std::string& path) {
+  HARTLEY_ASSIGN(auto database, Database::open(path, files.sqlite_vfs()));
+  HARTLEY_ASSIGN(const uint64_t tables, database->number("SELECT count(*) FROM sqlite_schema"));
+  if (tables == 0) HARTLEY_TRY(database->script(kSchema));
+  HARTLEY_TRY(
+      database->script("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; "
+                       "PRAGMA cell_size_check = ON; PRAGMA secure_delete = OFF"));
   return Catalogue(std::move(database));
 }
 
-Result<uint64_t> Catalogue::begin_use() {
-  HARTLEY_TRY(transaction(Sync::kNow, [&] {
-    return database_->run("UPDATE state SET era = iif(in_use, ?, era), in_use = 1",
-                          {random_number()});
-  }));
-  return database_->number("SELECT era FROM state");
-}
-
-Status Catalogue::end_use() {
-  return transaction(Sync::kNow, [&] { return database_->run("UPDATE state SET in_use = 0"); });
+Result<Catalogue> Catalogue::open_to_read(FileSystem& files, const std::string& path) {
+  HARTLEY_ASSIGN(auto database, Database::open(path, files.sqlite_vfs()));
+  database->keep_log_on_close();
+  HARTLEY_TRY(database->script("PRAGMA query_only = ON; PRAGMA cell_size_check = ON"));
+  return Catalogue(std::move(database));
 }
 
 Status Catalogue::transaction(Sync sync, const std::function<Status()>& body) {
@@ -76,190 +70,193 @@ Status Catalogue::transaction(Sync sync, const std::function<Status()>& body) {
   return status;
 }
 
-Status Catalogue::put_stream(const StreamRecord& record) {
-  return database_->run("INSERT OR REPLACE INTO streams VALUES (?, ?)",
-                        {key(record.id), sealed(record.id, serialize(record))});
-}
-
 Status Catalogue::put_frame(StreamId id, const IndexedFrame& frame) {
   const auto& [entry, extent] = frame;
   Bytes body;
   ByteWriter writer(body);
   for (const uint64_t number :
-       {entry.first.value, entry.end.value, entry.segment.value, entry.position, entry.bytes,
-        extent.last_break.value, extent.raw_bytes, extent.stored_bytes}) {
+       {entry.first.value, entry.segment.value, entry.position, entry.bytes, entry.raw_bytes})
     writer.varint(number);
-  }
-  writer.fixed(entry.times.least);
-  writer.fixed(entry.times.greatest);
-  writer.fixed(extent.last_stored);
-  writer.varint(extent.last_anchor ? extent.last_anchor->offset.value + 1 : 0);
-  if (extent.last_anchor) writer.fixed(extent.last_anchor->time);
+  for (const int64_t time : {entry.times.least, entry.times.greatest, int64_t{entry.stamp.count()}})
+    writer.fixed(time);
+  write_extent(writer, extent);
   return database_->run("INSERT OR REPLACE INTO frames VALUES (?, ?, ?)",
                         {key(id), entry.end.value, sealed(id, std::move(body))});
 }
 
-Result<IndexedFrame> Catalogue::parse_frame_row(StreamId id, const Row& row) const {
-  HARTLEY_ASSIGN(const ByteView body, unsealed(id, row.blob(0)));
-  ByteReader reader(body);
+std::optional<IndexedFrame> Catalogue::parse_frame_row(StreamId id, const Row& row) {
+  ByteReader reader = unsealed(id, row.blob(0));
   IndexedFrame frame;
   auto& [entry, extent] = frame;
   for (uint64_t* number :
-       {&entry.first.value, &entry.end.value, &entry.segment.value, &entry.position, &entry.bytes,
-        &extent.last_break.value, &extent.raw_bytes, &extent.stored_bytes}) {
+       {&entry.first.value, &entry.segment.value, &entry.position, &entry.bytes, &entry.raw_bytes})
     *number = reader.varint();
-  }
   entry.times = {reader.fixed<int64_t>(), reader.fixed<int64_t>()};
-  extent.last_stored = reader.fixed<int64_t>();
-  if (const uint64_t after = reader.varint(); after > 0)
-    extent.last_anchor = {RowOffset(after - 1), reader.fixed<int64_t>()};
-  extent.end = entry.end;
+  entry.stamp = Duration(reader.fixed<int64_t>());
+  extent = read_extent(reader);
+  entry.end = extent.end;
+  entry.earlier_bytes = extent.stored_bytes - entry.bytes;
   if (reader.ok() && entry.end.value == row.number(1)) return frame;
-  return error(Code::kDamaged, "{}: the index of stream {} is damaged", database_->path(),
-               to_string(id));
+  ++damaged_rows_;
+  return std::nullopt;
 }
 
-Status Catalogue::put_results(StreamId id, const ResultBlock& block) {
-  return database_->run(
+Result<SeriesEnd> Catalogue::put_results(StreamId id, SeriesEnd before, Duration stamp,
+                                         const ResultBlock& block) {
+  const Bytes results = serialize(block);
+  Bytes body;
+  ByteWriter writer(body);
+  writer.varint(before.end.value);
+  writer.varint(before.bytes);
+  writer.fixed<int64_t>(stamp.count());
+  writer.raw(results);
+  HARTLEY_TRY(database_->run(
       "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)",
-      {key(id), uint64_t{block.measure}, block.last_start().value, sealed(id, serialize(block))});
+      {key(id), uint64_t{block.measure}, block.last_start().value, sealed(id, std::move(body))}));
+  return SeriesEnd{block.last_start() + 1, before.bytes + results.size()};
 }
 
-Status Catalogue::delete_stream(StreamId id) {
-  HARTLEY_TRY(database_->run("DELETE FROM streams WHERE id = ?", {key(id)}));
-  return database_->run("INSERT OR IGNORE INTO deleted_streams VALUES (?)", {key(id)});
-}
-
-Result<bool> Catalogue::purge(StreamId id) {
-  bool gone = false;
-  HARTLEY_TRY(transaction(Sync::kLater, [&] {
-    for (const char* sql : {"DELETE FROM results WHERE rowid IN (SELECT rowid FROM results WHERE "
-                            "stream = ? LIMIT 100)",
-                            "DELETE FROM frames WHERE stream = ?1 AND end_row IN (SELECT end_row "
-                            "FROM frames WHERE stream = ?1 LIMIT 2000)"}) {
-      HARTLEY_TRY(database_->run(sql, {key(id)}));
-      if (database_->changes() > 0) return Status();
-    }
-    gone = true;
-    return database_->run("DELETE FROM deleted_streams WHERE id = ?", {key(id)});
-  }));
-  return gone;
-}
-
-Status Catalogue::shrink() {
-  return database_->script("PRAGMA incremental_vacuum(4096); PRAGMA wal_checkpoint(TRUNCATE)");
-}
-
-Result<ByteView> Catalogue::unsealed(StreamId id, ByteView sealed) const {
-  if (sealed.size() >= sizeof(uint32_t)) {
-    const ByteView body = sealed.first(sealed.size() - sizeof(uint32_t));
-    if (checksum(id, body) == load<uint32_t>(&sealed[body.size()])) return body;
+// The third column is the measure.
+Result<StoredResults> Catalogue::parse_results_row(StreamId id, const Row& row) {
+  ByteReader reader = unsealed(id, row.blob(0));
+  StoredResults stored{{RowOffset(reader.varint()), reader.varint()},
+                       Duration(reader.fixed<int64_t>())};
+  if (reader.ok()) {
+    stored.bytes = reader.rest().size();
+    HARTLEY_ASSIGN(stored.block, parse_result_block(reader.rest()));
+    if (stored.block.last_start().value == row.number(1) && stored.block.measure == row.number(2))
+      return stored;
   }
-  return error(Code::kDamaged, "{}: a row of stream {} fails its checksum", database_->path(),
-               to_string(id));
+  ++damaged_rows_;
+  return error(Code::kDamaged, "{}: a block of results fails its checksum", database_->path());
 }
 
-Result<std::vector<StreamRecord>> Catalogue::streams() {
-  std::vector<StreamRecord> records;
-  HARTLEY_TRY(database_->run("SELECT body, id FROM streams", {}, [&](const Row& row) -> Status {
-    HARTLEY_ASSIGN(const ByteView body, unsealed(StreamId{row.number(1)}, row.blob(0)));
-    HARTLEY_ASSIGN(records.emplace_back(), parse_stream_record(body));
-    return {};
-  }));
-  return records;
+Result<bool> Catalogue::erase(StreamId id, SeriesId series, RowOffset first, RowOffset end) {
+  HARTLEY_TRY(
+      series == kSamples
+          ? database_->run("DELETE FROM frames WHERE stream = ?1 AND end_row IN (SELECT end_row "
+                           "FROM frames WHERE stream = ?1 AND end_row > ?2 AND end_row <= ?3 "
+                           "LIMIT 2000)",
+                           {key(id), first.value, end.value})
+          : database_->run("DELETE FROM results WHERE rowid IN (SELECT rowid FROM results WHERE "
+                           "stream = ? AND measure = ? AND last_start >= ? AND last_start < ? "
+                           "LIMIT 32)",
+                           {key(id), uint64_t{series}, first.value, end.value}));
+  return database_->changes() > 0;
 }
 
-Result<std::vector<StreamId>> Catalogue::deleted_streams() {
+Result<bool> Catalogue::erase(StreamId id) {
+  HARTLEY_TRY(database_->run(
+      "DELETE FROM results WHERE rowid IN (SELECT rowid FROM results WHERE stream = ? LIMIT 32)",
+      {key(id)}));
+  return database_->changes() > 0 ? true : erase(id, kSamples, RowOffset(), RowOffset::max());
+}
+
+Result<bool> Catalogue::shrink() {
+  HARTLEY_ASSIGN(const uint64_t before, database_->number("PRAGMA freelist_count"));
+  HARTLEY_TRY(database_->script("PRAGMA wal_checkpoint(TRUNCATE)"));
+  if (before == 0) return false;
+  // A step must fit in the room that the reserve makes on a full disk.
+  HARTLEY_ASSIGN(const uint64_t pages, database_->number("PRAGMA page_count"));
+  HARTLEY_TRY(database_->script(
+      fmt::format("PRAGMA incremental_vacuum({}); PRAGMA wal_checkpoint(TRUNCATE)",
+                  std::clamp<uint64_t>(pages / 32, 16, 1024))
+          .c_str()));
+  HARTLEY_ASSIGN(const uint64_t after, database_->number("PRAGMA freelist_count"));
+  return after > 0 && after < before;
+}
+
+Result<uint64_t> Catalogue::size() {
+  return database_->number(
+      "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+}
+
+Status Catalogue::freeze(bool frozen) {
+  // A log that this leaves behind is no harm: it goes into the copy.
+  if (frozen) std::ignore = database_->script("PRAGMA wal_checkpoint(TRUNCATE)");
+  return database_->script(frozen ? "PRAGMA wal_autocheckpoint = 0"
+                                  : "PRAGMA wal_autocheckpoint = 1000");
+}
+
+Result<std::vector<StreamId>> Catalogue::streams() {
   std::vector<StreamId> ids;
-  HARTLEY_TRY(database_->run("SELECT id FROM deleted_streams", {}, [&](const Row& row) {
-    ids.push_back(StreamId{row.number(0)});
-    return Status();
-  }));
+  for (const char* sql : {"SELECT stream FROM frames WHERE stream > ? ORDER BY stream LIMIT 1",
+                          "SELECT stream FROM results WHERE stream > ? ORDER BY stream LIMIT 1"}) {
+    for (uint64_t last = 0, found = 0;; last = found) {
+      HARTLEY_TRY(database_->run(sql, {last}, [&](const Row& row) {
+        found = row.number(0);
+        return Status();
+      }));
+      if (found <= last) break;
+      ids.push_back(StreamId{found});
+    }
+  }
   return ids;
 }
 
 Result<std::optional<IndexedFrame>> Catalogue::last_frame(StreamId id) {
   std::optional<IndexedFrame> frame;
-  for (uint64_t skipped = 0, seen = 0; !frame && seen == skipped; ++skipped) {
-    HARTLEY_TRY(database_->run(
-        "SELECT body, end_row FROM frames WHERE stream = ? ORDER BY end_row DESC LIMIT 1 OFFSET ?",
-        {key(id), skipped}, [&](const Row& row) {
-          ++seen;
-          if (const Result<IndexedFrame> parsed = parse_frame_row(id, row); parsed.ok())
-            frame = *parsed;
-          return Status();
-        }));
-  }
+  HARTLEY_TRY(database_->run_until(
+      "SELECT body, end_row FROM frames WHERE stream = ? ORDER BY end_row DESC", {key(id)},
+      [&](const Row& row) { return (frame = parse_frame_row(id, row)).has_value(); }));
   return frame;
 }
 
-Result<ResultBlock> Catalogue::parse_results_row(StreamId id, uint32_t measure,
-                                                 const Row& row) const {
-  HARTLEY_ASSIGN(const ByteView body, unsealed(id, row.blob(0)));
-  HARTLEY_ASSIGN(ResultBlock block, parse_result_block(body));
-  if (block.measure == measure && block.last_start().value == row.number(1)) return block;
-  return error(Code::kDamaged, "{}: the index of results is damaged", database_->path());
-}
-
-Result<LastWindows> Catalogue::trim_results(const StreamRecord& record, RowOffset end) {
-  LastWindows last;
-  for (const MeasureRecord& measure : record.measures) {
-    std::optional<uint64_t> unsound;
-    do {
-      if (unsound)
-        HARTLEY_TRY(database_->run("DELETE FROM results WHERE rowid = ?",
-                                   {*std::exchange(unsound, std::nullopt)}));
-      HARTLEY_TRY(database_->run(
-          "SELECT body, last_start, rowid FROM results WHERE stream = ? AND measure = ? "
-          "ORDER BY last_start DESC LIMIT 1",
-          {key(record.id), uint64_t{measure.id}}, [&](const Row& row) {
-            const Result<ResultBlock> block = parse_results_row(record.id, measure.id, row);
-            if (block.status().code() == Code::kUnsupported) return block.status();
-            if (block.ok() && block->end() <= end) {
-              last[measure.id] = block->last_start();
-            } else {
-              unsound = row.number(2);
-            }
-            return Status();
-          }));
-    } while (unsound);
-  }
-  return last;
-}
-
-Result<std::vector<FrameEntry>> Catalogue::frames(StreamId id, RowOffset from, size_t most) {
-  std::vector<FrameEntry> entries;
-  HARTLEY_TRY(database_->run(
-      "SELECT body, end_row FROM frames WHERE stream = ? AND end_row > ? ORDER BY end_row LIMIT ?",
-      {key(id), from.value, uint64_t{most}}, [&](const Row& row) {
-        // A damaged row is left out. Readers report the hole and go on.
-        const Result<IndexedFrame> frame = parse_frame_row(id, row);
-        if (frame.ok()) entries.push_back(frame->entry);
-        return Status();
-      }));
-  return entries;
-}
-
-Result<FoundResults> Catalogue::results(StreamId id, uint32_t measure, RowOffset from) {
-  FoundResults found;
-  HARTLEY_TRY(database_->run(
-      "SELECT body, last_start FROM results WHERE stream = ? AND measure = ? AND last_start >= ? "
-      "ORDER BY last_start LIMIT 1",
-      {key(id), uint64_t{measure}, from.value}, [&](const Row& row) {
-        Result<ResultBlock> block = parse_results_row(id, measure, row);
-        if (block.ok() && block->last_start() >= from) {
-          found.block = std::make_shared<const ResultBlock>(*std::move(block));
-        } else {
-          const RowOffset last = std::clamp(RowOffset(row.number(1)), from, RowOffset::max());
-          found.gap = {from, last + 1,
-                       block.ok()
-                           ? error(Code::kDamaged, "{}: the index of results is out of order",
-                                   database_->path())
-                           : block.status()};
-        }
-        return Status();
+Result<std::vector<IndexedFrame>> Catalogue::frames(StreamId id, RowOffset from, size_t most) {
+  std::vector<IndexedFrame> found;
+  HARTLEY_TRY(database_->run_until(
+      "SELECT body, end_row FROM frames WHERE stream = ? AND end_row > ? ORDER BY end_row",
+      {key(id), from.value}, [&](const Row& row) {
+        const std::optional<IndexedFrame> frame = parse_frame_row(id, row);
+        if (frame && frame->entry.end > (found.empty() ? from : found.back().entry.end))
+          found.push_back(*frame);
+        return found.size() == most;
       }));
   return found;
+}
+
+Result<std::optional<StoredResults>> Catalogue::results(StreamId id, uint32_t measure,
+                                                        RowOffset from) {
+  std::optional<StoredResults> found;
+  HARTLEY_TRY(database_->run_until(
+      "SELECT body, last_start, measure FROM results WHERE stream = ? AND measure = ? AND "
+      "last_start >= ? ORDER BY last_start",
+      {key(id), uint64_t{measure}, from.value}, [&](const Row& row) -> Result<bool> {
+        Result<StoredResults> stored = parse_results_row(id, row);
+        if (stored.status().code() == Code::kUnsupported) return stored.status();
+        if (stored.ok() && stored->block.measure == measure && stored->block.last_start() >= from)
+          found = *std::move(stored);
+        return found.has_value();
+      }));
+  return found;
+}
+
+Result<SeriesEnd> Catalogue::trim_results(StreamId id, uint32_t measure, RowOffset end) {
+  SeriesEnd left;
+  std::vector<uint64_t> unsound;
+  HARTLEY_TRY(database_->run_until(
+      "SELECT body, last_start, measure, rowid FROM results WHERE stream = ? AND measure = ? "
+      "ORDER BY last_start DESC",
+      {key(id), uint64_t{measure}}, [&](const Row& row) -> Result<bool> {
+        const Result<StoredResults> stored = parse_results_row(id, row);
+        if (stored.status().code() == Code::kUnsupported) return stored.status();
+        const bool is_sound =
+            stored.ok() && stored->block.measure == measure && stored->block.end() <= end;
+        is_sound ? void(left = stored->after()) : unsound.push_back(row.number(3));
+        return is_sound;
+      }));
+  for (const uint64_t row : unsound)
+    HARTLEY_TRY(database_->run("DELETE FROM results WHERE rowid = ?", {row}));
+  return left;
+}
+
+Status Catalogue::verify() {
+  return database_->run("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
+    const std::string_view verdict = text_of(row.blob(0));
+    if (verdict == "ok") return Status();
+    return error(Code::kDamaged, "{}: {}", database_->path(),
+                 printable(verdict.substr(verdict.rfind('\n') + 1)));
+  });
 }
 
 }  // namespace hartley

@@ -1,7 +1,10 @@
-// The streams, the frame index and the results, in SQLite. Every row has a checksum of its own.
+// The frame index and the results, in SQLite. Nothing in it is taken on trust: every row has a
+// checksum, the index can be made again from the segments, and each block of results says where
+// the one before it ended.
 #pragma once
 
-#include "daemon/store/records.h"
+#include "daemon/store/expiry.h"
+#include "daemon/store/file_system.h"
 #include "daemon/store/sqlite.h"
 
 namespace hartley {
@@ -12,46 +15,67 @@ struct IndexedFrame {
   Extent extent;
 };
 
-// One connection. Not thread-safe, but one may read while another writes.
+struct StoredResults {
+  SeriesEnd before;
+  Duration stamp{};  // When they were stored, by the store's clock.
+  ResultBlock block;
+  uint64_t bytes = 0;
+
+  SeriesEnd after() const { return {block.last_start() + 1, before.bytes + bytes}; }
+};
+
+// One connection. Not thread-safe, but one may read while another writes. Reads leave out the rows
+// that are damaged, and fail with kDamaged where SQLite's own structure is.
 class Catalogue {
  public:
   enum class Sync : uint8_t { kNow, kLater };
 
-  static Result<Catalogue> open(const std::string& path);
-
-  // Notes that the store is in use, and returns its era: a new one unless it was closed cleanly.
-  Result<uint64_t> begin_use();
-  Status end_use();
+  static Result<Catalogue> open(FileSystem& files, const std::string& path);
+  // Changes nothing in the file.
+  static Result<Catalogue> open_to_read(FileSystem& files, const std::string& path);
+  // Makes a catalogue at `to` of all the intact rows of one that is damaged, and open nowhere.
+  static Status salvage(FileSystem& files, const std::string& from, const std::string& to);
 
   Status transaction(Sync sync, const std::function<Status()>& body);
-  Status put_stream(const StreamRecord& record);
   Status put_frame(StreamId id, const IndexedFrame& frame);
-  Status put_results(StreamId id, const ResultBlock& block);
-  // The stream is gone at once, and its rows go with purge().
-  Status delete_stream(StreamId id);
-  // Removes a few rows of a deleted stream. Returns whether that was the last of it.
-  Result<bool> purge(StreamId id);
-  // Empties the write-ahead log and gives free pages back.
-  Status shrink();
+  // Gives where the series ends with it.
+  Result<SeriesEnd> put_results(StreamId id, SeriesEnd before, Duration stamp,
+                                const ResultBlock& block);
+  // Removes a few of the frames or blocks that end in (first, end]. Returns whether there were any.
+  Result<bool> erase(StreamId id, SeriesId series, RowOffset first, RowOffset end);
+  // The same for all of a stream.
+  Result<bool> erase(StreamId id);
+  // Gives some free pages back and empties the write-ahead log. Returns whether there are more.
+  Result<bool> shrink();
+  Result<uint64_t> size();
+  // While it is frozen, only the write-ahead log is written.
+  Status freeze(bool frozen);
 
-  Result<std::vector<StreamRecord>> streams();
-  Result<std::vector<StreamId>> deleted_streams();
-  // The last whose row is intact.
+  // Those that have any rows.
+  Result<std::vector<StreamId>> streams();
   Result<std::optional<IndexedFrame>> last_frame(StreamId id);
-  // Drops each measure's last blocks while they are damaged or end past `end`, so that they are
-  // computed again. Gives what is left.
-  Result<LastWindows> trim_results(const StreamRecord& record, RowOffset end);
-  Result<std::vector<FrameEntry>> frames(StreamId id, RowOffset from, size_t most);
-  Result<FoundResults> results(StreamId id, uint32_t measure, RowOffset from);
+  // Up to `most` that end after `from`.
+  Result<std::vector<IndexedFrame>> frames(StreamId id, RowOffset from, size_t most);
+  // The first block with a window that starts at `from` or later.
+  Result<std::optional<StoredResults>> results(StreamId id, uint32_t measure, RowOffset from);
+  // Drops a measure's last blocks while they are damaged or end past `end`, so that they are
+  // computed again. Gives where those that are left end.
+  Result<SeriesEnd> trim_results(StreamId id, uint32_t measure, RowOffset end);
+  // Reads all of the file.
+  Status verify();
+  // The rows that reads have left out.
+  uint64_t damaged_rows() const { return damaged_rows_; }
 
  private:
   explicit Catalogue(std::unique_ptr<Database> database) : database_(std::move(database)) {}
-  Result<ByteView> unsealed(StreamId id, ByteView sealed) const;
-  Result<IndexedFrame> parse_frame_row(StreamId id, const Database::Row& row) const;
-  Result<ResultBlock> parse_results_row(StreamId id, uint32_t measure,
-                                        const Database::Row& row) const;
+  // These take the body from the row's first column, and check it against the key in its second.
+  std::optional<IndexedFrame> parse_frame_row(StreamId id, const Database::Row& row);
+  Result<StoredResults> parse_results_row(StreamId id, const Database::Row& row);
+  Status copy_results(Catalogue& to);
+  Status copy_frames(Catalogue& to);
 
   std::unique_ptr<Database> database_;
+  uint64_t damaged_rows_ = 0;
 };
 
 }  // namespace hartley

@@ -48,10 +48,12 @@ class PosixFile final : public File {
       if (count < 0 && errno != EINTR) return system_error("write", path_);
       done += std::max<ssize_t>(count, 0);
     }
-    // Lets the disk work on these bytes while the rest of a batch is written.
-    sync_file_range(descriptor_, static_cast<off_t>(position), static_cast<off_t>(bytes.size()),
-                    SYNC_FILE_RANGE_WRITE);
     return {};
+  }
+
+  void start_writeback(uint64_t position, size_t bytes) override {
+    sync_file_range(descriptor_, static_cast<off_t>(position), static_cast<off_t>(bytes),
+                    SYNC_FILE_RANGE_WRITE);
   }
 
   Status truncate(uint64_t size) override {
@@ -113,13 +115,54 @@ class PosixFileSystem final : public FileSystem {
     fs::remove_all(path, failure);
     return status_of(failure, "remove", path);
   }
+
+  Status rename(const std::string& from, const std::string& to) override {
+    return std::rename(from.c_str(), to.c_str()) == 0 ? Status() : system_error("rename", from);
+  }
 };
 
 }  // namespace
 
-Result<Bytes> File::read_from(uint64_t position) {
-  HARTLEY_ASSIGN(const uint64_t end, size());
-  return read(position, end - std::min(position, end));
+Status File::read_pieces(uint64_t position, uint64_t end,
+                         const std::function<Status(ByteView)>& each) {
+  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+  while (position < end) {
+    HARTLEY_ASSIGN(const Bytes piece, read(position, std::min(end - position, kPieceBytes)));
+    if (piece.empty()) return error(Code::kDamaged, "a file ends at byte {} of {}", position, end);
+    HARTLEY_TRY(each(piece));
+    position += piece.size();
+  }
+  return {};
+}
+
+Result<bool> FileSystem::exists(const std::string& path) {
+  const fs::path whole(path);
+  HARTLEY_ASSIGN(const auto names, list(whole.parent_path()));
+  return std::ranges::binary_search(names, whole.filename().string());
+}
+
+Result<Bytes> FileSystem::read_all(const std::string& path) {
+  HARTLEY_ASSIGN(const auto file, open(path, Mode::kRead));
+  HARTLEY_ASSIGN(const uint64_t size, file->size());
+  return file->read(0, size);
+}
+
+Status FileSystem::replace(const std::string& path,
+                           const std::function<Status(const Append&)>& fill) {
+  const std::string draft = path + std::string(kDraftSuffix);
+  const Status written = [&]() -> Status {
+    HARTLEY_ASSIGN(const auto file, open(draft, Mode::kWrite));
+    HARTLEY_TRY(file->truncate(0));
+    uint64_t size = 0;
+    HARTLEY_TRY(fill([&](ByteView bytes) {
+      return file->write(std::exchange(size, size + bytes.size()), bytes);
+    }));
+    HARTLEY_TRY(file->sync());
+    return rename(draft, path);
+  }();
+  if (written.ok()) return sync_folder(fs::path(path).parent_path());
+  std::ignore = remove(draft);
+  return written;
 }
 
 std::shared_ptr<FileSystem> FileSystem::posix() { return std::make_shared<PosixFileSystem>(); }

@@ -1,6 +1,7 @@
-// The file operations of the segments and the journal. Tests put their own under the store.
+// The file operations of the store. Tests put their own under it.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "hartley/types.h"
@@ -19,8 +20,15 @@ class File {
   // After a failure the written bytes may be gone, even if a second try succeeds.
   virtual Status sync() = 0;
 
-  Result<Bytes> read_from(uint64_t position);
+  // A hint that these bytes will be synced soon.
+  virtual void start_writeback(uint64_t /*position*/, size_t /*bytes*/) {}
+
+  // Gives `each` the bytes [position, end) in pieces. Fails if the file ends first.
+  Status read_pieces(uint64_t position, uint64_t end, const std::function<Status(ByteView)>& each);
 };
+
+// Ends the name of a file that replace() has yet to finish.
+constexpr std::string_view kDraftSuffix = ".new";
 
 // A new, renamed or removed entry is durable only once its folder has been synced.
 class FileSystem {
@@ -40,6 +48,15 @@ class FileSystem {
   virtual Status sync_folder(const std::string& folder) = 0;
   // A file, or a folder and all that it holds.
   virtual Status remove(const std::string& path) = 0;
+  virtual Status rename(const std::string& from, const std::string& to) = 0;
+  // The name of the VFS through which SQLite sees the same files, or null for its default.
+  virtual const char* sqlite_vfs() const { return nullptr; }
+
+  Result<bool> exists(const std::string& path);
+  Result<Bytes> read_all(const std::string& path);
+  // Puts a durable file at `path` in one step. `fill` writes it, from its start, to an appender.
+  using Append = std::function<Status(ByteView)>;
+  Status replace(const std::string& path, const std::function<Status(const Append&)>& fill);
 };
 
 }  // namespace hartley

@@ -5,29 +5,37 @@
 namespace hartley {
 
 Result<FrameWalk::Step> FrameWalk::at(RowOffset from, RowOffset framed, TimeRange wanted) {
-  constexpr size_t kPage = 128;
+  if (std::optional<Step> absent = absent_at(from, wanted)) return *absent;
   while (!entries_.empty() && entries_.front().end <= from) entries_.pop_front();
   if (entries_.empty()) {
-    HARTLEY_ASSIGN(const auto page, store_.list_frames(id_, from, kPage));
+    HARTLEY_ASSIGN(const auto page, store_.list_frames(id_, from));
     entries_.assign(page.begin(), page.end());
   }
+  Step step;
+  Status cause = Absence{.is_lost = true}.cause();
   if (entries_.empty() || entries_.front().first > from) {
-    const RowOffset end = entries_.empty() ? framed : entries_.front().first;
-    return Step{
-        .end = end,
-        .gap = Gap{from, end,
-                   store_.is_durable() ? error(Code::kDamaged, "the store has lost them to damage")
-                                       : error(Code::kNotFound, "they have expired")}};
-  }
-  Step step{.end = entries_.front().end, .entry = entries_.front()};
-  if (wanted != TimeRange::all() && !wanted.overlaps(step.entry.times)) return step;
-  Result<SharedBytes> frame = store_.read_frame(id_, step.entry);
-  if (frame.ok()) {
-    step.frame = *std::move(frame);
+    step.end = entries_.empty() ? framed : entries_.front().first;
   } else {
-    step.gap = {from, step.end, frame.status()};
+    step = {.end = entries_.front().end, .entry = entries_.front()};
+    if (wanted != TimeRange::all() && !wanted.overlaps(step.entry.times)) return step;
+    Result<SharedBytes> frame = store_.read_frame(id_, step.entry);
+    if (frame.ok()) step.frame = *std::move(frame);
+    if (step.frame) return step;
+    cause = frame.status();
   }
+  // Retention may have overtaken the walk.
+  if (std::optional<Step> absent = absent_at(from, wanted)) return *absent;
+  if (const auto next = store_.absence(id_, kSamples, from); next && next->first > from)
+    step.end = std::min(step.end, next->first);
+  step.gap = {from, step.end, cause};
   return step;
+}
+
+std::optional<FrameWalk::Step> FrameWalk::absent_at(RowOffset from, TimeRange wanted) const {
+  const std::optional<Absence> absent = store_.absence(id_, kSamples, from);
+  if (!absent || absent->first > from) return std::nullopt;
+  if (wanted != TimeRange::all() && !wanted.overlaps(absent->times)) return Step{absent->end};
+  return Step{.end = absent->end, .gap = Gap{from, absent->end, absent->cause()}};
 }
 
 }  // namespace hartley

@@ -25,6 +25,8 @@ class FrameWalk {
   Result<Step> at(RowOffset from, RowOffset framed, TimeRange wanted = TimeRange::all());
 
  private:
+  std::optional<Step> absent_at(RowOffset from, TimeRange wanted) const;
+
   Store& store_;
   const StreamId id_;
   std::deque<FrameEntry> entries_;

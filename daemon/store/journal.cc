@@ -2,72 +2,33 @@
 
 #include <algorithm>
 
+#include "daemon/store/record_log.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
 namespace {
 
-// A record is the marker, a checksum of the rest, its length, how much of the file had been synced
-// before it was written, the stream's id, and a tail. A seal has neither stream nor tail.
-constexpr std::string_view kMarker = "\xF8HTJ";
-constexpr size_t kChecksumAt = 4;
-constexpr size_t kLengthAt = 8;
-constexpr size_t kSyncedAt = 12;
-constexpr size_t kIdAt = 16;
-constexpr size_t kTailAt = 24;
 constexpr std::string_view kExtension = ".log";
 // Older files than these are worth copying forward.
 constexpr size_t kRecentParts = 4;
 
-// The record that starts here, or nothing if there is no whole and intact one.
-ByteView record_at(ByteView bytes) {
-  if (bytes.size() < kTailAt || !text_of(bytes).starts_with(kMarker)) return {};
-  const size_t length = load<uint32_t>(&bytes[kLengthAt]);
-  if (length < kTailAt || length > bytes.size()) return {};
-  const ByteView record = bytes.first(length);
-  return crc32c(record.subspan(kLengthAt)) == load<uint32_t>(&record[kChecksumAt]) ? record
-                                                                                   : ByteView();
-}
-
-void write_head(std::span<uint8_t> record, uint64_t synced, StreamId id) {
-  std::ranges::copy(kMarker, record.begin());
-  store(static_cast<uint32_t>(record.size()), &record[kLengthAt]);
-  store(static_cast<uint32_t>(synced), &record[kSyncedAt]);
-  store(id, &record[kIdAt]);
-  store(crc32c(record.subspan(kLengthAt)), &record[kChecksumAt]);
-}
-
-struct Scan {
-  std::vector<ByteView> records;
-  std::vector<size_t> damaged_at;
-};
-
 // Bytes that cannot be read are damage if they were ever synced, and otherwise a torn end: then no
 // record behind them was acknowledged, however intact it is.
-Scan scan(ByteView bytes, bool is_last) {
-  Scan found;
-  size_t synced = is_last ? 0 : bytes.size();
-  for (size_t at = 0; at < bytes.size();) {
-    if (const ByteView record = record_at(bytes.subspan(at)); !record.empty()) {
-      if (record.size() > kTailAt) found.records.push_back(record);
-      synced = std::max<size_t>(synced, load<uint32_t>(&record[kSyncedAt]));
-      at += record.size();
-    } else {
-      found.damaged_at.push_back(at);
-      at = text_of(bytes).find(kMarker, at + 1);
-    }
+LogScan scan(ByteView bytes, bool is_last) {
+  LogScan found = scan_log(bytes);
+  // All of an earlier file was synced, but for its seal.
+  if (!is_last && bytes.size() > kRecordHeadBytes)
+    found.synced = std::max(found.synced, bytes.size() - kRecordHeadBytes);
+  const auto torn = std::ranges::lower_bound(found.unreadable, found.synced);
+  if (torn != found.unreadable.end()) {
+    std::erase_if(found.records,
+                  [&](const LoggedRecord& record) { return record.position >= *torn; });
+    found.unreadable.erase(torn, found.unreadable.end());
   }
-  const auto torn = std::ranges::lower_bound(found.damaged_at, synced);
-  if (torn != found.damaged_at.end()) {
-    std::erase_if(found.records, [&](ByteView record) { return record.data() > &bytes[*torn]; });
-    found.damaged_at.erase(torn, found.damaged_at.end());
-  }
+  std::erase_if(found.corrected, [&](size_t position) { return position >= found.synced; });
+  std::erase_if(found.records,
+                [](const LoggedRecord& record) { return record.body && record.body->empty(); });
   return found;
-}
-
-Result<Bytes> read_file(FileSystem& files, const std::string& path) {
-  HARTLEY_ASSIGN(const auto file, files.open(path, FileSystem::Mode::kRead));
-  return file->read_from(0);
 }
 
 Result<std::vector<std::string>> list_parts(FileSystem& files, const std::string& folder) {
@@ -84,21 +45,20 @@ Result<Journal::Contents> Journal::read(FileSystem& files, const std::string& fo
   Contents contents;
   HARTLEY_ASSIGN(const auto paths, list_parts(files, folder));
   for (const std::string& path : paths) {
-    HARTLEY_ASSIGN(const Bytes bytes, read_file(files, path));
-    const Scan found = scan(bytes, path == paths.back());
-    if (!found.damaged_at.empty()) {
-      const std::string aside = fmt::format("{}.{:08x}.damaged", path, crc32c(bytes));
-      HARTLEY_ASSIGN(const auto copy, files.open(aside, FileSystem::Mode::kWrite));
-      HARTLEY_TRY(copy->write(0, bytes));
-      HARTLEY_TRY(copy->sync());
-      for (const size_t at : found.damaged_at)
-        contents.damage.push_back(fmt::format("{} at byte {}", aside, at));
+    HARTLEY_ASSIGN(const Bytes bytes, files.read_all(path));
+    const LogScan found = scan(bytes, path == paths.back());
+    for (const size_t at : found.corrected) contents.damage.push_back({path, at, {}, true});
+    for (const size_t at : found.unreadable) {
+      Damage& damage = contents.damage.emplace_back(Damage{path, at});
+      const auto record = std::ranges::lower_bound(found.records, at, {}, &LoggedRecord::position);
+      if (record != found.records.end() && record->position == at)
+        damage.rows = {record->head.id, std::min(RowOffset(record->head.number), RowOffset::max())};
     }
-    for (const ByteView record : found.records) {
-      const auto id = load<StreamId>(&record[kIdAt]);
-      Result<Tail> tail = parse_tail(record.subspan(kTailAt));
+    for (const auto& [position, head, body] : found.records) {
+      if (!body || RowOffset(head.number) <= framed(head.id)) continue;
+      Result<Tail> tail = parse_tail(*body);
       if (!tail.ok()) return tail.status().at(path);
-      if (tail->rows.end() > framed(id)) contents.tails[id].push_back(*std::move(tail));
+      contents.tails[head.id].push_back(*std::move(tail));
     }
   }
   return contents;
@@ -113,23 +73,36 @@ Result<Journal> Journal::start(FileSystem& files, std::string folder, uint64_t f
   return journal;
 }
 
-std::string Journal::path_of(const Part& part) const {
-  return fmt::format("{}/{:012}{}", folder_, part.number, kExtension);
+std::string Journal::name_of(uint64_t number) {
+  return fmt::format("{:012}{}", number, kExtension);
 }
 
 Status Journal::begin_part() {
-  parts_.push_back({parts_.empty() ? 1 : parts_.back().number + 1});
-  HARTLEY_ASSIGN(file_, files_->open(path_of(parts_.back()), FileSystem::Mode::kWrite));
+  const uint64_t number = parts_.empty() ? 1 : parts_.back().number + 1;
+  HARTLEY_ASSIGN(auto file, files_->open(path_of(number), FileSystem::Mode::kWrite));
+  // From here on the file before it is not the last, and so may not get a torn end.
+  parts_.push_back({number});
+  file_ = std::move(file);
   synced_ = 0;
-  return files_->sync_folder(folder_);
+  return cut_back();
+}
+
+Status Journal::cut_back() {
+  has_leftovers_ = true;
+  // Synced, so that old records cannot show up behind a torn new one and pass it off as damage.
+  HARTLEY_TRY(file_->truncate(synced_));
+  HARTLEY_TRY(file_->sync());
+  HARTLEY_TRY(files_->sync_folder(folder_));
+  has_leftovers_ = false;
+  return {};
 }
 
 void Journal::add(StreamId id, const Tail& tail) {
   const size_t start = unwritten_.size();
-  unwritten_.resize(start + kTailAt);
+  unwritten_.resize(start + kRecordHeadBytes);
   serialize(tail, unwritten_);
   const std::span<uint8_t> record = std::span(unwritten_).subspan(start);
-  write_head(record, synced_, id);
+  write_head(record, synced_ + start, {synced_, id, tail.rows.end().value});
 
   Share& share = parts_.back().shares[id];
   share.end = std::max(share.end, tail.rows.end());
@@ -149,39 +122,32 @@ void Journal::release(StreamId id, RowOffset framed) {
 }
 
 Status Journal::commit() {
-  if (failure_.ok()) failure_ = write_out();
+  if (unwritten_.empty()) return {};
+  const Status written = write_out();
   unwritten_.clear();
-  return failure_;
+  if (!written.ok()) std::ignore = cut_back();
+  return written;
 }
 
 Status Journal::write_out() {
-  if (unwritten_.empty()) return {};
+  if (has_leftovers_) HARTLEY_TRY(cut_back());
   HARTLEY_TRY(file_->write(synced_, unwritten_));
   HARTLEY_TRY(file_->sync());
   synced_ += unwritten_.size();
+  // Damage to this commit cannot pass for a torn end once a seal follows it. The next overwrites
+  // it.
+  std::array<uint8_t, kRecordHeadBytes> seal{};
+  write_head(seal, synced_, {synced_});
+  std::ignore = file_->write(synced_, seal);
   return {};
 }
 
-void Journal::seal() {
-  // The next commit overwrites it. A full file gets none, since it may be closed before that.
-  if (!failure_.ok() || synced_ == 0 || synced_ >= file_bytes_) return;
-  std::array<uint8_t, kTailAt> record{};
-  write_head(record, synced_, StreamId());
-  static_cast<void>(file_->write(synced_, record));
-}
-
 Status Journal::trim() {
-  if (failure_.ok()) failure_ = trim_parts();
-  return failure_;
-}
-
-Status Journal::trim_parts() {
   if (parts_.back().shares.empty() && synced_ > 0) {
-    // Synced, so that old records cannot show up behind a torn new one and pass it off as damage.
-    HARTLEY_TRY(file_->truncate(0));
-    HARTLEY_TRY(file_->sync());
     synced_ = 0;
+    has_leftovers_ = true;
   }
+  if (has_leftovers_) HARTLEY_TRY(cut_back());
   if (synced_ >= file_bytes_) {
     HARTLEY_TRY(begin_part());
     // Two at most, each under half live: the journal stays near twice its live size.
@@ -195,26 +161,40 @@ Status Journal::trim_parts() {
   }
   for (size_t i = parts_.size() - 1; i-- > 0;) {
     if (!parts_[i].shares.empty()) continue;
-    HARTLEY_TRY(files_->remove(path_of(parts_[i])));
+    HARTLEY_TRY(files_->remove(path_of(parts_[i].number)));
     parts_.erase(parts_.begin() + static_cast<ptrdiff_t>(i));
   }
   return {};
 }
 
 Status Journal::copy_forward(Part& part) {
-  HARTLEY_ASSIGN(const Bytes bytes, read_file(*files_, path_of(part)));
-  const Scan found = scan(bytes, false);
+  HARTLEY_ASSIGN(const Bytes bytes, files_->read_all(path_of(part.number)));
+  const LogScan found = scan(bytes, false);
   // The rows of a damaged record are still in memory. The file stays until they are in frames.
-  if (!found.damaged_at.empty()) return {};
-  for (const ByteView record : found.records) {
-    const auto share = part.shares.find(load<StreamId>(&record[kIdAt]));
+  if (!found.unreadable.empty()) return {};
+  for (const LoggedRecord& record : found.records) {
+    const auto share = part.shares.find(record.head.id);
     if (share == part.shares.end()) continue;
-    HARTLEY_ASSIGN(const Tail tail, parse_tail(record.subspan(kTailAt)));
+    HARTLEY_ASSIGN(const Tail tail, parse_tail(record.body.value()));
     if (tail.rows.end() > share->second.framed) add(share->first, tail);
   }
   HARTLEY_TRY(commit());
   part.shares.clear();
   return {};
+}
+
+Result<std::vector<FileCopy>> Journal::snapshot() const {
+  std::vector<FileCopy> copies;
+  for (const Part& part : parts_) {
+    FileCopy& copy = copies.emplace_back(FileCopy{name_of(part.number)});
+    if (&part == &parts_.back()) {
+      HARTLEY_ASSIGN(copy.bytes, file_->read(0, synced_ + (has_leftovers_ ? 0 : kRecordHeadBytes)));
+    } else {
+      HARTLEY_ASSIGN(copy.file, files_->open(path_of(part.number), FileSystem::Mode::kRead));
+      HARTLEY_ASSIGN(copy.size, copy.file->size());
+    }
+  }
+  return copies;
 }
 
 }  // namespace hartley

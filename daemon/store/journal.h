@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "daemon/store/file_system.h"
+#include "daemon/store/file_copy.h"
 #include "daemon/store/records.h"
 
 namespace hartley {
@@ -11,11 +11,17 @@ namespace hartley {
 // Not thread-safe. docs/format.md has the layout.
 class Journal {
  public:
+  struct Damage {
+    std::string path;
+    size_t position = 0;
+    // The rows that a record held end here, in this stream.
+    std::optional<std::pair<StreamId, RowOffset>> rows;
+    bool is_corrected = false;
+  };
   struct Contents {
     // In no order, and some may be there twice.
     std::map<StreamId, std::vector<Tail>> tails;
-    // Records that had been synced and can no longer be read, in a copy of their file that is kept.
-    std::vector<std::string> damage;
+    std::vector<Damage> damage;  // To records that had been synced.
   };
 
   // Gives the tails that end after `framed(id)`. A torn end is normal after a crash, and is
@@ -28,12 +34,12 @@ class Journal {
   void add(StreamId id, const Tail& tail);
   // The stream's rows before `framed` are in synced frames.
   void release(StreamId id, RowOffset framed);
-  // Makes what was added durable. After a failure, every later call fails.
+  // Makes what was added durable. After a failure it is dropped, and may be added again.
   Status commit();
-  // Notes that the last commit was synced, so that damage to it cannot pass for a torn end.
-  void seal();
   // Frees the space of released rows, copying forward what little is left of an old file.
   Status trim();
+  // Its files as they are now, named within its folder.
+  Result<std::vector<FileCopy>> snapshot() const;
 
  private:
   // One stream's records in one file.
@@ -50,11 +56,12 @@ class Journal {
 
   Journal(FileSystem& files, std::string folder, uint64_t file_bytes)
       : files_(&files), folder_(std::move(folder)), file_bytes_(file_bytes) {}
-  std::string path_of(const Part& part) const;
+  static std::string name_of(uint64_t number);
+  std::string path_of(uint64_t number) const { return folder_ + "/" + name_of(number); }
   Status begin_part();
   Status write_out();
   Status copy_forward(Part& part);
-  Status trim_parts();
+  Status cut_back();
 
   FileSystem* files_;
   std::string folder_;
@@ -63,7 +70,7 @@ class Journal {
   std::unique_ptr<File> file_;
   uint64_t synced_ = 0;
   Bytes unwritten_;
-  Status failure_;
+  bool has_leftovers_ = false;  // The file may hold bytes past synced_ that are no seal.
 };
 
 }  // namespace hartley

@@ -1,10 +1,13 @@
 #include "daemon/store/local_store.h"
 
 #include <algorithm>
+#include <future>
 
 #include "daemon/log.h"
 #include "daemon/store/journal.h"
 #include "daemon/store/recovery.h"
+#include "daemon/store/snapshot.h"
+#include "daemon/store/sweeper.h"
 #include "daemon/store/work_queue.h"
 
 namespace hartley {
@@ -13,17 +16,21 @@ namespace {
 // A batch keeps a file open for each stream that has a frame in it.
 constexpr size_t kMostBatchWrites = 256;
 constexpr size_t kMostBatchTails = 16384;
-// A store that is never idle still purges deleted streams, a step after this many batches.
-constexpr uint64_t kBatchesPerPurge = 16;
+constexpr size_t kListedFrames = 128;
 // Small blocks of results are joined up to this size.
 constexpr size_t kResultRowBytes = size_t{256} << 10;
+// A sweep comes early after this much, so that a fast stream keeps near its size.
+constexpr uint64_t kSweepBytes = uint64_t{16} << 20;
+// Frames past this many that wait for the index are left to be found without it.
+constexpr size_t kMostUnindexed = 65536;
+constexpr std::chrono::hours kClockSaveInterval{1};
 
 struct Write {
-  enum class Kind : uint8_t { kSave, kRemove, kFrame, kResults };
+  enum class Kind : uint8_t { kSave, kRemove, kExpiry, kFrame, kResults, kTask };
 
   Kind kind;
   StreamId id;
-  Store::Done done;
+  Store::Done done;  // For a task, the task.
   StreamRecord record;
   SharedBytes frame;
   std::vector<SharedResults> results;
@@ -32,7 +39,7 @@ struct Write {
   IndexedFrame indexed;
 };
 
-// Rows to keep, or else word that those before `framed` need keeping no longer.
+// Rows to keep; or else word that those before `framed` need keeping no longer; or else a task.
 struct JournalWrite {
   StreamId id;
   RowOffset framed;
@@ -40,54 +47,49 @@ struct JournalWrite {
   Store::Done done;
 };
 
+// Runs `task` on the queue's thread, as the callback of an item that writes nothing, and waits.
+template <typename Item>
+Status run_on(WorkQueue<Item>& queue, Item item, const std::function<Status()>& task) {
+  const auto promise = std::make_shared<std::promise<Status>>();
+  item.done = [promise, &task](const Status&) { promise->set_value(task()); };
+  queue.push(std::move(item));
+  return promise->get_future().get();
+}
+
+// A failure that lasts is logged once.
+void report(const Status& status, Status& last) {
+  if (!status.ok() && last.ok()) log::error("{}", status.message());
+  last = status;
+}
+
 // The journal has a thread of its own, so that an ack never waits behind frames.
 class LocalStore final : public Store {
  public:
-  explicit LocalStore(LocalStoreOptions options)
-      : options_(std::move(options)),
-        segments_(*options_.files, path("segments"), options_.segment_bytes) {}
+  explicit LocalStore(std::unique_ptr<DataFolder> folder) : folder_(std::move(folder)) {}
 
   ~LocalStore() override {
     if (!writes_) return;
     writes_->stop();
     journal_writes_->stop();
-    if (complete_) report(writer_->end_use());
+    folder_->state.in_use = !complete_;
+    folder_->state.is_suspect = folder_->state.is_suspect || has_seen_damage_;
+    folder_->put_state();
+    report(folder_->ledger.commit(), upkeep_failure_);
   }
 
   Status open() {
-    FileSystem& files = *options_.files;
-    HARTLEY_TRY(files.make_folder(options_.folder));
-    auto lock = files.open(path("lock"), FileSystem::Mode::kLock);
-    if (lock.status().code() == Code::kExists) {
-      return error(Code::kExists,
-                   "the data folder {} is locked: another hartley is using it; stop that one or "
-                   "choose another --data-dir",
-                   options_.folder);
-    }
-    HARTLEY_ASSIGN(lock_, std::move(lock));
-    HARTLEY_TRY(files.make_folder(path("segments")));
-    HARTLEY_TRY(files.make_folder(path("journal")));
-    HARTLEY_ASSIGN(writer_, Catalogue::open(path("catalogue.sqlite")));
-    HARTLEY_TRY(files.sync_folder(options_.folder));
-    // The parent may be closed to us, in which case we did not create the folder in it.
-    static_cast<void>(files.sync_folder(path("..")));
-
-    HARTLEY_ASSIGN(purging_, writer_->deleted_streams());
-    for (const StreamId id : purging_) HARTLEY_TRY(segments_.remove(id));
-    HARTLEY_ASSIGN(era_, writer_->begin_use());
-    HARTLEY_ASSIGN(streams_, recover(files, path("journal"), *writer_, segments_));
-    HARTLEY_TRY(check_for_orphans());
-    HARTLEY_ASSIGN(journal_, Journal::start(files, path("journal"), options_.journal_file_bytes));
-    HARTLEY_ASSIGN(reader_, Catalogue::open(path("catalogue.sqlite")));
-    journal_writes_.emplace(
-        "journal", kMostBatchTails, [this](auto& batch) { write_journal(batch); },
-        [this] {
-          journal_->seal();
-          return false;
-        });
+    HARTLEY_ASSIGN(Ledger::Contents known, folder_->ledger.read());
+    HARTLEY_ASSIGN(streams_, recover(*folder_, std::move(known)));
+    era_ = folder_->state.era;
+    for (const StoredStream& stream : streams_) sweeper_.follow(stream.record);
+    HARTLEY_TRY(reclaimer_.resume(streams_));
+    HARTLEY_ASSIGN(journal_, Journal::start(folder_->files, folder_->path("journal"),
+                                            folder_->options.journal_file_bytes));
+    journal_writes_.emplace("journal", kMostBatchTails,
+                            [this](auto& batch) { write_journal(batch); });
     writes_.emplace(
         "store", kMostBatchWrites, [this](auto& batch) { write(batch); },
-        [this] { return tidy(); });
+        [this](bool is_quiet) { return tend(is_quiet); });
     return {};
   }
 
@@ -97,6 +99,7 @@ class LocalStore final : public Store {
   std::vector<StoredStream> take_streams() override { return std::move(streams_); }
 
   void save(StreamRecord record, Done done) override {
+    folder_->holdings.add(record.id);
     writes_->push({Write::Kind::kSave, record.id, std::move(done), std::move(record)});
   }
   void remove(StreamId id, Done done) override {
@@ -112,86 +115,112 @@ class LocalStore final : public Store {
     writes_->push({Write::Kind::kResults, id, std::move(done), {}, {}, std::move(results)});
   }
 
-  Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from, size_t most) override {
-    const std::lock_guard lock(reader_mutex_);
-    return reader_->frames(id, from, most);
+  void keep_rows(StreamId id, Needed needed) override {
+    folder_->holdings.with(id, [&](Holding& holding) { holding.needed = needed; });
+  }
+  void skip_windows(StreamId id, uint32_t measure, Absence windows) override {
+    folder_->holdings.with(id, [&](Holding& holding) {
+      Absences& absent = holding.expiry.series[measure];
+      for (const auto& [first, end] : absent.present(windows.first, windows.end))
+        absent.add({first, end, windows.is_lost, windows.times});
+    });
+    writes_->push({Write::Kind::kExpiry, id, [](const Status&) {}});
+  }
+
+  std::optional<Absence> absence(StreamId id, SeriesId series, RowOffset from) const override {
+    return folder_->holdings.with(
+        id, [&](const Holding& holding) { return holding.expiry.of(series).next(from); });
+  }
+  Usage usage(StreamId id) const override {
+    return folder_->holdings.with(id, [](const Holding& holding) {
+      const Absences& rows = holding.expiry.of(kSamples);
+      Usage usage{rows.past_expired(RowOffset()), rows.raw_bytes, rows.bytes, 0,
+                  holding.expiry.bookmark};
+      for (const auto& [measure, end] : holding.results)
+        usage.result_bytes += holding.bytes_of(measure);
+      return usage;
+    });
+  }
+
+  Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from) override {
+    return folder_->list_frames(id, from, kListedFrames);
   }
   Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) override {
-    HARTLEY_ASSIGN(Bytes frame, segments_.read(id, entry));
+    HARTLEY_ASSIGN(Bytes frame, folder_->read_frame(id, entry));
     return std::make_shared<const Bytes>(std::move(frame));
   }
+
   Result<FoundResults> read_results(StreamId id, uint32_t measure, RowOffset from) override {
-    const std::lock_guard lock(reader_mutex_);
-    return reader_->results(id, measure, from);
+    const RowOffset end = folder_->holdings.end_of(id, measure).end;
+    auto found = folder_->read_results(id, measure, from);
+    if (found.status().code() == Code::kDamaged) {
+      HARTLEY_TRY(on_store_thread([&] {
+        return folder_->with_catalogue([&](Catalogue& catalogue) {
+          return (found = catalogue.results(id, measure, from)).status();
+        });
+      }));
+    }
+    HARTLEY_ASSIGN(std::optional<StoredResults> stored, std::move(found));
+    const auto holes = folder_->holdings.with(id, [&](const Holding& holding) {
+      return holding.expiry.of(measure).present(from, stored ? stored->before.end : end);
+    });
+    if (!holes.empty()) {
+      has_seen_damage_ = true;
+      return FoundResults{.gap = Gap{holes[0].first, holes[0].second,
+                                     error(Code::kDamaged,
+                                           "they are missing from {} or fail their checksum; the "
+                                           "next start computes them again if it has the rows",
+                                           folder_->path(DataFolder::kCatalogue))}};
+    }
+    if (!stored) return FoundResults();
+    return FoundResults{std::make_shared<const ResultBlock>(std::move(stored->block))};
+  }
+
+  Status back_up(const BackupSink& sink) override {
+    const std::unique_lock turn(backup_mutex_, std::try_to_lock);
+    if (!turn) return error(Code::kLimit, "another backup is under way; wait for it to end");
+    std::optional<Snapshot> snapshot;
+    // Rows leave the journal only at the word of the store's thread, so none is in neither place.
+    Status status = on_store_thread([&]() -> Status {
+      std::vector<FileCopy> journal;
+      HARTLEY_TRY(run_on(*journal_writes_, {}, [&]() -> Status {
+        HARTLEY_ASSIGN(journal, journal_->snapshot());
+        return {};
+      }));
+      HARTLEY_ASSIGN(snapshot, Snapshot::take(*folder_, std::move(journal)));
+      return {};
+    });
+    if (snapshot) status = snapshot->copy_to(sink);
+    snapshot.reset();
+    std::ignore = on_store_thread([this] {
+      Snapshot::thaw(*folder_);
+      return Status();
+    });
+    return status;
   }
 
  private:
-  std::string path(std::string_view name) const {
-    return fmt::format("{}/{}", options_.folder, name);
-  }
-
-  static void report(const Status& status) {
-    if (!status.ok()) log::error("{}", status.message());
-  }
-
-  // A folder with no stream means that the catalogue has lost one. Going on would hide that, and
-  // drop the stream's rows from the journal.
-  Status check_for_orphans() {
-    std::set<std::string> known;
-    for (const StoredStream& stream : streams_) known.insert(to_string(stream.record.id));
-    HARTLEY_ASSIGN(const auto names, options_.files->list(path("segments")));
-    for (const std::string& name : names) {
-      if (known.contains(name) || name.size() != to_string(StreamId()).size()) continue;
-      return error(Code::kDamaged,
-                   "{}/{} belongs to no stream in {}; restore that file, or copy the journal and "
-                   "move that folder aside, and push its segments again",
-                   path("segments"), name, path("catalogue.sqlite"));
-    }
-    return {};
+  Status on_store_thread(const std::function<Status()>& task) {
+    return run_on(*writes_, {Write::Kind::kTask}, task);
   }
 
   void write_journal(std::vector<JournalWrite>& batch) {
     for (const JournalWrite& item : batch) {
-      if (item.done) {
-        journal_->add(item.id, item.tail);
-      } else {
-        journal_->release(item.id, item.framed);
-      }
+      if (item.tail.rows.rows > 0) journal_->add(item.id, item.tail);
+      if (!item.done) journal_->release(item.id, item.framed);
     }
     const Status status = journal_->commit();
     for (const JournalWrite& item : batch) {
       if (item.done) item.done(status);
     }
-    if (status.ok()) report(journal_->trim());
+    report(journal_->trim(), trim_failure_);
   }
 
   void write(std::vector<Write>& batch) {
-    commit(batch, Catalogue::Sync::kNow, Write::Kind::kSave, Write::Kind::kRemove);
-    for (Write& item : batch) {
-      if (!item.status.ok()) continue;
-      if (item.kind == Write::Kind::kSave) segments_.describe(item.id, item.record.description);
-      if (item.kind == Write::Kind::kRemove) {
-        // While its folder is there, the stream must stay known as deleted.
-        const Status removed = segments_.remove(item.id);
-        report(removed);
-        if (removed.ok()) purging_.push_back(item.id);
-      }
-      if (item.kind == Write::Kind::kFrame) {
-        const Result<IndexedFrame> indexed = segments_.append(item.id, *item.frame);
-        item.status = indexed.status();
-        if (indexed.ok()) item.indexed = *indexed;
-      }
-    }
-    segments_.sync();
-    for (Write& item : batch) {
-      if (item.status.ok() && item.kind != Write::Kind::kRemove)
-        item.status = segments_.status(item.id);
-    }
-    // The index needs no sync of its own, since recovery rebuilds its end from the segments.
-    commit(batch, Catalogue::Sync::kLater, Write::Kind::kFrame, Write::Kind::kResults);
-
+    write_ledger(batch);
+    write_frames(batch);
+    write_catalogue(batch);
     for (const Write& item : batch) {
-      segments_.fail(item.id, item.status);
       item.done(item.status);
       // After the callback, so that the stream journals none of these rows behind their release.
       if (item.status.ok() &&
@@ -199,69 +228,141 @@ class LocalStore final : public Store {
         journal_writes_->push({item.id, item.frame ? item.indexed.entry.end : RowOffset::max()});
       }
     }
-    if (!purging_.empty() && ++busy_batches_ % kBatchesPerPurge == 0) tidy();
   }
 
-  // Records the writes of two kinds in one transaction.
-  void commit(std::vector<Write>& batch, Catalogue::Sync sync, Write::Kind one, Write::Kind other) {
-    const auto chosen = [&](const Write& item) {
-      return item.status.ok() && (item.kind == one || item.kind == other);
-    };
-    if (std::ranges::none_of(batch, chosen)) return;
-    const Status status = writer_->transaction(sync, [&] {
-      for (const Write& item : batch) {
-        if (chosen(item)) HARTLEY_TRY(record(item));
+  void write_ledger(std::vector<Write>& batch) {
+    std::vector<Write*> written;
+    for (Write& item : batch) {
+      if (item.kind == Write::Kind::kSave) {
+        folder_->ledger.put(item.record);
+        folder_->segments.describe(item.id, item.record.description);
+        sweeper_.follow(item.record);
       }
-      return Status();
+      if (item.kind == Write::Kind::kRemove) folder_->ledger.mark_deleted(item.id);
+      if (item.kind == Write::Kind::kExpiry) folder_->put_expiry(item.id);
+      if (item.kind <= Write::Kind::kExpiry) written.push_back(&item);
+    }
+    if (written.empty()) return;
+    const Status status = folder_->ledger.commit();
+    for (Write* item : written) {
+      item->status = status;
+      if (item->kind != Write::Kind::kRemove || !status.ok()) continue;
+      sweeper_.forget(item->id);
+      folder_->segments.forget(item->id);
+      folder_->holdings.remove(item->id);
+      reclaimer_.add_deleted(item->id);
+    }
+  }
+
+  void write_frames(std::vector<Write>& batch) {
+    const Duration now = folder_->now();
+    for (Write& item : batch) {
+      if (item.kind != Write::Kind::kFrame) continue;
+      const Result<IndexedFrame> indexed = folder_->segments.append(item.id, *item.frame, now);
+      item.status = indexed.status();
+      if (indexed.ok()) item.indexed = *indexed;
+    }
+    const auto failures = folder_->segments.sync();
+    for (Write& item : batch) {
+      if (item.kind != Write::Kind::kFrame || !item.status.ok()) continue;
+      if (item.indexed.entry.end > folder_->segments.end(item.id).extent.end) {
+        item.status = failures.at(item.id);
+        continue;
+      }
+      unswept_bytes_ += item.frame->size();
+      if (unindexed_.size() < kMostUnindexed) unindexed_.emplace_back(item.id, item.indexed);
+      folder_->holdings.with(item.id,
+                             [&](Holding& holding) { holding.extent = item.indexed.extent; });
+    }
+  }
+
+  // It needs no sync of its own: recovery finds frames without it, and computes results again.
+  void write_catalogue(std::vector<Write>& batch) {
+    const auto has_results = [&](const Write& item) {
+      return item.kind == Write::Kind::kResults && folder_->holdings.contains(item.id);
+    };
+    std::erase_if(unindexed_,
+                  [&](const auto& frame) { return !folder_->holdings.contains(frame.first); });
+    if (unindexed_.empty() && std::ranges::none_of(batch, has_results)) return;
+    ResultEnds ends;
+    const Status status = folder_->with_catalogue([&](Catalogue& catalogue) {
+      ends.clear();
+      return catalogue.transaction(Catalogue::Sync::kLater, [&] {
+        for (const auto& [id, frame] : unindexed_) HARTLEY_TRY(catalogue.put_frame(id, frame));
+        for (const Write& item : batch) {
+          if (has_results(item)) HARTLEY_TRY(put_results(catalogue, item, ends));
+        }
+        return Status();
+      });
     });
     for (Write& item : batch) {
-      if (chosen(item)) item.status = status;
+      if (item.kind == Write::Kind::kResults) item.status = status;
+    }
+    if (!status.ok()) return;
+    unindexed_.clear();
+    reclaimer_.note_catalogue_write();
+    for (const auto& entry : ends) {
+      folder_->holdings.with(entry.first.first, [&](Holding& holding) {
+        holding.results[entry.first.second] = entry.second;
+      });
     }
   }
 
-  Status record(const Write& item) {
-    if (item.kind == Write::Kind::kSave) return writer_->put_stream(item.record);
-    if (item.kind == Write::Kind::kRemove) return writer_->delete_stream(item.id);
-    if (item.kind == Write::Kind::kFrame) return writer_->put_frame(item.id, item.indexed);
+  using ResultEnds = std::map<std::pair<StreamId, uint32_t>, SeriesEnd>;
+
+  Status put_results(Catalogue& catalogue, const Write& item, ResultEnds& ends) {
     ResultBlock joined;
+    const auto put = [&]() -> Status {
+      const ResultBlock block = std::exchange(joined, {});
+      if (block.windows == 0) return {};
+      SeriesEnd& end = ends.try_emplace({item.id, block.measure},
+                                        folder_->holdings.end_of(item.id, block.measure))
+                           .first->second;
+      unswept_bytes_ += bytes_in(block);
+      HARTLEY_ASSIGN(end, catalogue.put_results(item.id, end, folder_->now(), block));
+      return {};
+    };
     for (const SharedResults& block : item.results) {
-      if (joined.windows > 0 &&
-          (!continues(joined, *block) || bytes_in(joined) > kResultRowBytes)) {
-        HARTLEY_TRY(writer_->put_results(item.id, std::exchange(joined, {})));
-      }
+      if (!continues(joined, *block) || bytes_in(joined) > kResultRowBytes) HARTLEY_TRY(put());
       extend(joined, *block);
     }
-    return joined.windows > 0 ? writer_->put_results(item.id, joined) : Status();
+    return put();
   }
 
-  bool tidy() {
-    if (purging_.empty()) {
-      const std::lock_guard lock(reader_mutex_);
-      report(writer_->shrink());
-      return false;
+  bool tend(bool is_quiet) {
+    const Duration now = folder_->now();
+    if (folder_->is_frozen || (now < sweep_due_ && unswept_bytes_ < kSweepBytes)) return false;
+    unswept_bytes_ = 0;
+    StoreState& state = folder_->state;
+    if (now >= state.clock + kClockSaveInterval || (has_seen_damage_ && !state.is_suspect)) {
+      state.is_suspect = state.is_suspect || has_seen_damage_;
+      folder_->put_state();
     }
-    const Result<bool> gone = writer_->purge(purging_.back());
-    report(gone.status());
-    if (gone.ok() && *gone) purging_.pop_back();
-    return gone.ok();
+    const bool more_to_sweep = sweeper_.sweep();
+    const Result<bool> more_to_free = reclaimer_.step(is_quiet);
+    report(more_to_free.status().at("freeing space"), upkeep_failure_);
+    const bool more = more_to_sweep || (more_to_free.ok() && *more_to_free);
+    sweep_due_ = more ? now : now + folder_->options.sweep_interval;
+    return more;
   }
 
-  const LocalStoreOptions options_;
-  std::unique_ptr<File> lock_;
+  const std::unique_ptr<DataFolder> folder_;
   uint64_t era_ = 0;
   std::vector<StoredStream> streams_;
   bool complete_ = false;
+  std::atomic<bool> has_seen_damage_ = false;
+  std::mutex backup_mutex_;
 
   // For the thread of writes_.
-  Segments segments_;
-  std::optional<Catalogue> writer_;
-  std::vector<StreamId> purging_;
-  uint64_t busy_batches_ = 0;
+  Reclaimer reclaimer_{*folder_};
+  Sweeper sweeper_{*folder_, reclaimer_};
+  std::vector<std::pair<StreamId, IndexedFrame>> unindexed_;
+  uint64_t unswept_bytes_ = 0;
+  Duration sweep_due_{};
+  Status upkeep_failure_;
   // For the thread of journal_writes_.
   std::optional<Journal> journal_;
-
-  std::mutex reader_mutex_;
-  std::optional<Catalogue> reader_;  // Guarded by reader_mutex_.
+  Status trim_failure_;
 
   std::optional<WorkQueue<JournalWrite>> journal_writes_;
   std::optional<WorkQueue<Write>> writes_;
@@ -270,7 +371,11 @@ class LocalStore final : public Store {
 }  // namespace
 
 Result<std::unique_ptr<Store>> open_local_store(LocalStoreOptions options) {
-  auto store = std::make_unique<LocalStore>(std::move(options));
+  HARTLEY_TRY(options.files->make_folder(options.folder));
+  // The parent may be closed to us, in which case we did not create the folder in it.
+  std::ignore = options.files->sync_folder(options.folder + "/..");
+  HARTLEY_ASSIGN(auto folder, DataFolder::lock(std::move(options)));
+  auto store = std::make_unique<LocalStore>(std::move(folder));
   HARTLEY_TRY(store->open());
   return {std::move(store)};
 }

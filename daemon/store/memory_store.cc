@@ -9,8 +9,6 @@ namespace {
 
 // What holding an item costs besides its bytes.
 constexpr size_t kOverheadBytes = 256;
-// In a key, this stands in for the measure to mean a frame.
-constexpr uint32_t kFrames = UINT32_MAX;
 
 class MemoryStore final : public Store {
  public:
@@ -38,7 +36,7 @@ class MemoryStore final : public Store {
     const Result<FrameView> view = parse_frame(*frame);
     if (view.ok()) {
       const FrameHeader& header = view->header;
-      hold({id, kFrames, RowOffset(header.end().value - 1)},
+      hold({id, kSamples, RowOffset(header.end().value - 1)},
            {frame->capacity(), frame, {header.first, header.end(), header.times}});
     }
     finish(std::move(done), view.status());
@@ -52,33 +50,41 @@ class MemoryStore final : public Store {
     finish(std::move(done), {});
   }
 
-  Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from, size_t most) override {
-    std::vector<FrameEntry> entries;
-    for (Item item; entries.size() < most && (item = find({id, kFrames, from})).frame;
-         from = item.entry.end) {
-      entries.push_back(item.entry);
-    }
-    return entries;
+  void keep_rows(StreamId, Needed) override {}
+  void skip_windows(StreamId, uint32_t, Absence) override {}
+
+  std::optional<Absence> absence(StreamId id, SeriesId series, RowOffset from) const override {
+    const std::lock_guard lock(mutex_);
+    const auto stream = kept_from_.find(id);
+    if (stream == kept_from_.end() || !stream->second.contains(series)) return std::nullopt;
+    const RowOffset kept = stream->second.at(series);
+    return from < kept ? std::optional(Absence{RowOffset(), kept}) : std::nullopt;
+  }
+  Usage usage(StreamId id) const override {
+    return {absence(id, kSamples, RowOffset()).value_or(Absence()).end};
+  }
+
+  Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from) override {
+    const Item item = find({id, kSamples, from});
+    return item.frame ? std::vector{item.entry} : std::vector<FrameEntry>();
   }
 
   Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) override {
-    const Item item = find({id, kFrames, entry.first});
+    const Item item = find({id, kSamples, entry.first});
     if (item.frame && item.entry.first == entry.first) return item.frame;
     return error(Code::kNotFound, "they have expired");
   }
 
   Result<FoundResults> read_results(StreamId id, uint32_t measure, RowOffset from) override {
-    const Item item = find({id, measure, from});
-    // Looked at second, so that nothing can expire unseen in between.
-    const std::lock_guard lock(mutex_);
-    const auto stream = kept_from_.find(id);
-    const RowOffset kept = stream == kept_from_.end() ? RowOffset() : stream->second[measure];
-    if (from >= kept) return FoundResults{item.results};
-    return FoundResults{.gap = Gap{from, kept, error(Code::kNotFound, "they have expired")}};
+    return FoundResults{find({id, measure, from}).results};
+  }
+
+  Status back_up(const BackupSink&) override {
+    return error(Code::kUnsupported, "there is nothing to back up: store.backend is none");
   }
 
  private:
-  // The stream, the measure, and the last row or the start of the last window.
+  // The stream, the series, and the last row or the start of the last window.
   using Key = std::tuple<StreamId, uint32_t, RowOffset>;
   struct Item {
     size_t bytes = 0;
@@ -117,11 +123,11 @@ class MemoryStore final : public Store {
   const size_t most_bytes_;
   const uint64_t era_ = random_number();
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   // Guarded by mutex_.
   std::map<Key, Item> items_;
   std::deque<std::map<Key, Item>::iterator> order_;
-  std::map<StreamId, std::map<uint32_t, RowOffset>> kept_from_;  // By measure.
+  std::map<StreamId, std::map<uint32_t, RowOffset>> kept_from_;  // By series.
   size_t bytes_ = 0;
 };
 

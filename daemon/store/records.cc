@@ -10,7 +10,21 @@
 namespace hartley {
 namespace {
 
-// Skips the sections that a later version may put behind a record's fields.
+// 0 is absent, and so the others are one more.
+void write_keep(ByteWriter& writer, const Keep& keep) {
+  writer.varint(keep.age ? static_cast<uint64_t>(keep.age->count()) + 1 : 0);
+  writer.varint(keep.bytes ? *keep.bytes + 1 : 0);
+}
+
+Keep read_keep(ByteReader& reader) {
+  Keep keep;
+  if (const uint64_t age = reader.varint(); age > 0) keep.age = Duration(age - 1);
+  if (const uint64_t bytes = reader.varint(); bytes > 0) keep.bytes = bytes - 1;
+  return keep;
+}
+
+}  // namespace
+
 Status expect_end(ByteReader& reader, std::string_view what) {
   while (reader.more()) {
     if (const uint64_t tag = reader.varint(); tag < kFirstOptionalTag) {
@@ -21,8 +35,6 @@ Status expect_end(ByteReader& reader, std::string_view what) {
   }
   return reader.ok() ? Status() : error(Code::kDamaged, "{} is malformed", what);
 }
-
-}  // namespace
 
 std::string to_string(StreamId id) { return fmt::format("{:016x}", static_cast<uint64_t>(id)); }
 
@@ -41,6 +53,23 @@ void Extent::add(const FrameHeader& header, size_t frame_bytes) {
   last_stored = wall_time();
 }
 
+void write_extent(ByteWriter& writer, const Extent& extent) {
+  for (const uint64_t number :
+       {extent.end.value, extent.last_break.value, extent.raw_bytes, extent.stored_bytes})
+    writer.varint(number);
+  writer.fixed(extent.last_stored);
+  writer.varint(extent.last_anchor ? extent.last_anchor->offset.value + 1 : 0);
+  if (extent.last_anchor) writer.fixed(extent.last_anchor->time);
+}
+
+Extent read_extent(ByteReader& reader) {
+  Extent extent{RowOffset(reader.varint()), RowOffset(reader.varint()), reader.varint(),
+                reader.varint(), reader.fixed<int64_t>()};
+  if (const uint64_t after = reader.varint(); after > 0)
+    extent.last_anchor = {RowOffset(after - 1), reader.fixed<int64_t>()};
+  return extent;
+}
+
 Bytes serialize(const StreamRecord& record) {
   Bytes description;
   ByteWriter inner(description);
@@ -55,8 +84,17 @@ Bytes serialize(const StreamRecord& record) {
   writer.varint(record.measures.size());
   for (const MeasureRecord& measure : record.measures) {
     writer.text(measure.spec);
-    for (const RowOffset row : {measure.first, measure.next, measure.seen, measure.stop})
+    for (const RowOffset row :
+         {measure.first, measure.born, measure.next, measure.seen, measure.stored, measure.stop})
       writer.varint(row.value);
+  }
+  const auto& [samples, results, events] = record.retention;
+  for (const Keep& keep : {samples, results, events}) write_keep(writer, keep);
+  writer.varint(record.holds.size());
+  for (const Hold& hold : record.holds) {
+    writer.text(hold.name);
+    writer.varint(hold.first.value);
+    writer.varint(hold.end.value);
   }
   return bytes;
 }
@@ -69,10 +107,12 @@ Result<StreamRecord> parse_stream_record(ByteView bytes) {
   record.writer_token = reader.text();
   record.created = reader.fixed<int64_t>();
   const uint64_t count = reader.varint();
-  for (uint32_t id = 0; id < count && reader.ok(); ++id) {
-    const auto row = [&] { return RowOffset(reader.varint()); };
-    record.measures.push_back({id, reader.text(), row(), row(), row(), row()});
-  }
+  const auto row = [&] { return RowOffset(reader.varint()); };
+  for (uint32_t id = 0; id < count && reader.ok(); ++id)
+    record.measures.push_back({id, reader.text(), row(), row(), row(), row(), row(), row()});
+  record.retention = {read_keep(reader), read_keep(reader), read_keep(reader)};
+  for (uint64_t left = reader.varint(); left > 0 && reader.ok(); --left)
+    record.holds.push_back({reader.text(), row(), row()});
   HARTLEY_TRY(expect_end(reader, "a stream's record"));
   return record;
 }

@@ -5,6 +5,7 @@
 
 #include "hartley/stream.h"
 #include "kernels/codec/frame.h"
+#include "kernels/core/text.h"
 
 namespace hartley {
 
@@ -17,9 +18,12 @@ struct MeasureRecord {
   uint32_t id = 0;
   std::string spec;
   RowOffset first;  // Where its first window starts, unless a break comes first.
-  // As in a MeasureCursor. All windows before them are stored, and the results may tell of more.
+  RowOffset born;   // The stream's end when the measure was added.
+  // As in a MeasureCursor. They hold if the stored results reach `stored`, and those may tell of
+  // more.
   RowOffset next;
   RowOffset seen;
+  RowOffset stored;
   RowOffset stop = RowOffset::max();  // The stream's end when the measure was dropped.
 };
 
@@ -30,9 +34,11 @@ struct StreamRecord {
   std::vector<MeasureRecord> measures;  // A measure's id is its index.
   std::string writer_token;
   int64_t created = 0;
+  Retention retention;      // Its own. The configuration fills in the rest.
+  std::vector<Hold> holds;  // By name.
 };
 
-// The sum of a stream's frames.
+// The sum of all the frames that a stream has had.
 struct Extent {
   RowOffset end;
   RowOffset last_break;
@@ -61,6 +67,14 @@ struct FrameEntry {
   RowOffset segment;
   uint64_t position = 0;
   uint64_t bytes = 0;
+  uint64_t raw_bytes = 0;
+  Duration stamp{};            // When it was stored, by the store's clock.
+  uint64_t earlier_bytes = 0;  // Of the stream's frames before it, or 0 if that is not known.
+
+  static FrameEntry of(const FrameHeader& header, RowOffset segment, uint64_t position,
+                       uint64_t bytes) {
+    return {header.first, header.end(), header.times, segment, position, bytes, header.raw_bytes()};
+  }
 };
 
 using SharedResults = std::shared_ptr<const ResultBlock>;
@@ -76,6 +90,12 @@ struct Tail {
   RowBlock rows;
   std::optional<Bookmark> bookmark;
 };
+
+// Skips the sections that a later version may put behind a record's fields.
+Status expect_end(ByteReader& reader, std::string_view what);
+
+void write_extent(ByteWriter& writer, const Extent& extent);
+Extent read_extent(ByteReader& reader);
 
 Bytes serialize(const StreamRecord& record);
 Result<StreamRecord> parse_stream_record(ByteView bytes);

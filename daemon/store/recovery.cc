@@ -4,6 +4,8 @@
 
 #include "daemon/log.h"
 #include "daemon/store/journal.h"
+#include "daemon/store/reindex.h"
+#include "daemon/store/segment_recovery.h"
 #include "kernels/codec/frame_cpu.h"
 
 namespace hartley {
@@ -12,88 +14,259 @@ namespace {
 // Segments stay open until they are synced.
 constexpr size_t kMostOpenSegments = 256;
 
-using Index = std::vector<std::pair<StreamId, IndexedFrame>>;
+class Recovery {
+ public:
+  Recovery(DataFolder& folder, Ledger::Contents known)
+      : folder_(folder), known_(std::move(known)) {}
 
-Status frame_tails(const StreamRecord& record, std::vector<Tail>& tails, Segments& segments,
-                   Index& index) {
-  const Description& description = record.description;
-  HARTLEY_ASSIGN(const Codec codec, parse_codec(record.codec));
-  Scratch scratch;
-  Tail frame;
-  const auto write_frame = [&]() -> Status {
-    const RowBlock rows = std::exchange(frame.rows, {});
-    if (rows.rows == 0) return {};
-    FrameInput input = frame_input(description, codec.chain, rows);
-    input.header.bookmark = frame.bookmark;
-    HARTLEY_ASSIGN(const IndexedFrame written,
-                   segments.append(record.id, encode_frame(input, scratch), true));
-    index.emplace_back(record.id, written);
-    return {};
-  };
-
-  std::ranges::sort(tails, {}, [](const Tail& tail) { return tail.rows.first; });
-  RowOffset end = segments.extent(record.id).end;
-  for (const auto& [rows, bookmark] : tails) {
-    if (rows.end() <= end) continue;
-    if (rows.samples.size() != rows.rows * description.row_bytes() ||
-        rows.times.size() != (description.timestamped() ? rows.rows : 0)) {
-      return error(Code::kDamaged, "the journal's rows at {} have another shape than the stream",
-                   rows.first);
-    }
-    if (rows.first > end) {
-      log::error("stream {}: rows {} to {} are lost to damage", description.name, end, rows.first);
-    }
-    if (rows.first > end || frame.rows.rows + rows.rows > rows_per_frame(description))
-      HARTLEY_TRY(write_frame());
-    extend(frame.rows, slice(rows, std::max(end, rows.first), rows.end()));
-    frame.bookmark = bookmark;
-    end = rows.end();
+  Result<std::vector<StoredStream>> run() {
+    for (const char* name : {"ledger", "segments", "journal"})
+      HARTLEY_TRY(folder_.files.make_folder(folder_.path(name)));
+    HARTLEY_TRY(folder_.files.sync_folder(folder_.options.folder));
+    HARTLEY_TRY(check_for_orphans());
+    HARTLEY_TRY(begin_use());
+    HARTLEY_TRY(
+        folder_.with_catalogue([this](Catalogue& catalogue) { return read_index(catalogue); }));
+    HARTLEY_TRY(read_journal());
+    for (const auto& [id, record] : known_.records)
+      HARTLEY_TRY(recover_rows(record).at("recovering stream " + record.description.name));
+    if (framed_streams_ > 0)
+      log::info("recovered the last rows of {} streams from the journal", framed_streams_);
+    HARTLEY_TRY(sync_segments());
+    HARTLEY_TRY(folder_.files.sync_folder(folder_.path("segments")));
+    HARTLEY_TRY(write_index());
+    HARTLEY_ASSIGN(auto streams, settle_results());
+    HARTLEY_TRY(folder_.ledger.commit());
+    return streams;
   }
-  return write_frame();
-}
+
+ private:
+  // These mean that both copies of the ledger have lost a stream. Going on would hide that, and
+  // drop the stream's rows from the journal.
+  Status check_for_orphans() const {
+    const auto refuse = [&](const std::string& path) {
+      return error(Code::kDamaged,
+                   "{} belongs to no stream in {}; restore that folder, or run 'hartley check "
+                   "--data-dir {} --repair'",
+                   path, folder_.path("ledger"), folder_.options.folder);
+    };
+    HARTLEY_ASSIGN(const auto ids, folder_.segments.streams());
+    for (const StreamId id : ids) {
+      if (!known_.records.contains(id) && !known_.deleted.contains(id))
+        return refuse(folder_.segments.folder_of(id));
+    }
+    HARTLEY_ASSIGN(const auto parts, folder_.files.list(folder_.path("journal")));
+    return known_.state || parts.empty() ? Status() : refuse(folder_.path("journal"));
+  }
+
+  Status begin_use() {
+    for (const std::string& damage : known_.damage)
+      log::error("{}; the other copy of the ledger replaces it", damage);
+    const int64_t wall = folder_.options.wall_clock();
+    StoreState& state = folder_.state =
+        known_.state.value_or(StoreState{.clock = Duration(wall), .wall = wall});
+    was_clean_ = !std::exchange(state.in_use, true);
+    if (!was_clean_) state.era = random_number();
+    HARTLEY_ASSIGN(const bool has_catalogue,
+                   folder_.files.exists(folder_.path(DataFolder::kCatalogue)));
+    if (!has_catalogue && !known_.records.empty()) {
+      log::error("the catalogue is missing; rebuilding it from the segments");
+      state.is_suspect = true;
+    }
+    folder_.start_clock();
+    folder_.put_state();
+    HARTLEY_TRY(folder_.ledger.commit());
+    for (const StreamId id : known_.deleted) {
+      HARTLEY_TRY(folder_.segments.remove_folder(id));
+      folder_.ledger.forget(id);
+    }
+    return {};
+  }
+
+  Status read_index(Catalogue& catalogue) {
+    if (folder_.state.is_suspect) HARTLEY_TRY(catalogue.verify());
+    for (const auto& [id, record] : known_.records) {
+      HARTLEY_ASSIGN(const auto last, catalogue.last_frame(id));
+      const Expiry& expiry = known_.expiries[id];
+      SegmentEvidence& evidence = evidence_[id] = {expiry.extent};
+      if (!last) continue;
+      if (last->extent.end > evidence.extent.end) evidence.extent = last->extent;
+      // Retention and repairs move frames.
+      if (!folder_.state.is_suspect && !expiry.of(kSamples).next(last->entry.first))
+        evidence.placed = last->entry;
+    }
+    return {};
+  }
+
+  Status read_journal() {
+    HARTLEY_ASSIGN(journal_,
+                   Journal::read(folder_.files, folder_.path("journal"), [&](StreamId id) {
+                     return evidence_.contains(id) ? evidence_[id].extent.end : RowOffset::max();
+                   }));
+    std::set<std::string> copied;
+    for (const Journal::Damage& damage : journal_.damage) {
+      log::error("{} is damaged at byte {}{}", damage.path, damage.position,
+                 damage.is_corrected ? ", which has been put right" : "");
+      if (damage.rows) {
+        RowOffset& end = acknowledged_[damage.rows->first];
+        end = std::max(end, damage.rows->second);
+      }
+      if (damage.is_corrected || !copied.insert(damage.path).second) continue;
+      HARTLEY_ASSIGN(const Bytes bytes, folder_.files.read_all(damage.path));
+      HARTLEY_ASSIGN(const std::string aside, folder_.aside("journal.log"));
+      HARTLEY_TRY(folder_.files.replace(aside, [&](const auto& append) { return append(bytes); }));
+    }
+    return {};
+  }
+
+  Status recover_rows(const StreamRecord& record) {
+    const StreamId id = record.id;
+    std::vector<Tail> tails = std::move(journal_.tails[id]);
+    std::ranges::sort(tails, {}, [](const Tail& tail) { return tail.rows.first; });
+    SegmentEvidence& evidence = evidence_[id];
+    // Rows go to the journal only when all before them are durable.
+    evidence.was_durable = [&](RowOffset row) {
+      const auto next =
+          std::ranges::find_if(tails, [&](const Tail& t) { return t.rows.end() > row; });
+      return next == tails.end() ? was_clean_ : next->rows.first > row;
+    };
+    folder_.segments.describe(id, record.description);
+    HARTLEY_ASSIGN(const auto found, recover_segments(folder_, record, evidence));
+    Expiry& expiry = known_.expiries[id];
+    RowOffset end = evidence.extent.end;
+    for (const IndexedFrame& frame : found) {
+      note_lost(record, std::exchange(end, frame.entry.end), frame.entry.first);
+      index_.emplace_back(id, frame);
+    }
+    Extent extent = folder_.segments.end(id).extent;
+    HARTLEY_TRY(frame_tails(record, tails, extent));
+    // The offsets of rows that were acknowledged are never given to others.
+    if (const RowOffset last = acknowledged_[id]; last > extent.end) {
+      HARTLEY_TRY(sync_segments());
+      note_lost(record, std::exchange(extent.end, last), last);
+      folder_.segments.set_end(id, {extent});
+    }
+    folder_.holdings.remove(id);
+    folder_.holdings.add(id, {.extent = extent, .expiry = std::move(expiry)});
+    return {};
+  }
+
+  void note_lost(const StreamRecord& record, RowOffset first, RowOffset end) {
+    if (first >= end) return;
+    Absences& absent = known_.expiries[record.id].series[kSamples];
+    for (const auto& [from, to] : absent.present(first, end)) {
+      log::error("stream '{}': rows {} to {} are lost to damage", record.description.name, from,
+                 to);
+      absent.add({from, to, true});
+      with_losses_.insert(record.id);
+    }
+  }
+
+  Status frame_tails(const StreamRecord& record, const std::vector<Tail>& tails, Extent& extent) {
+    if (std::ranges::none_of(tails, [&](const Tail& t) { return t.rows.end() > extent.end; }))
+      return {};
+    const Description& description = record.description;
+    HARTLEY_ASSIGN(const Codec codec, parse_codec(record.codec));
+    Tail frame;
+    const auto write_frame = [&]() -> Status {
+      const RowBlock rows = std::exchange(frame.rows, {});
+      if (rows.rows == 0) return {};
+      FrameInput input = frame_input(description, codec.chain, rows);
+      input.header.bookmark = frame.bookmark;
+      HARTLEY_ASSIGN(
+          const IndexedFrame written,
+          folder_.segments.append(record.id, encode_frame(input, scratch_), folder_.now(), true));
+      index_.emplace_back(record.id, written);
+      extent = written.extent;
+      return {};
+    };
+
+    RowOffset end = extent.end;
+    for (const auto& [rows, bookmark] : tails) {
+      if (rows.end() <= end) continue;
+      if (rows.samples.size() != rows.rows * description.row_bytes() ||
+          rows.times.size() != (description.timestamped() ? rows.rows : 0)) {
+        return error(Code::kDamaged, "the journal's rows at {} have another shape than the stream",
+                     rows.first);
+      }
+      note_lost(record, end, rows.first);
+      if (rows.first > end || frame.rows.rows + rows.rows > rows_per_frame(description))
+        HARTLEY_TRY(write_frame());
+      extend(frame.rows, slice(rows, std::max(end, rows.first), rows.end()));
+      frame.bookmark = bookmark;
+      end = rows.end();
+    }
+    HARTLEY_TRY(write_frame());
+    return ++framed_streams_ % kMostOpenSegments == 0 ? sync_segments() : Status();
+  }
+
+  Status sync_segments() {
+    const auto failures = folder_.segments.sync();
+    return failures.empty() ? Status() : failures.begin()->second;
+  }
+
+  Status write_index() {
+    HARTLEY_TRY(folder_.with_catalogue([&](Catalogue& catalogue) {
+      return catalogue.transaction(Catalogue::Sync::kNow, [&] {
+        for (const auto& [id, frame] : index_) HARTLEY_TRY(catalogue.put_frame(id, frame));
+        return Status();
+      });
+    }));
+    for (const StreamId id : with_losses_) folder_.put_expiry(id);
+    return {};
+  }
+
+  Result<std::vector<StoredStream>> settle_results() {
+    std::vector<StoredStream> streams;
+    // Damage that shows here makes the catalogue suspect, and so takes another round.
+    do {
+      if (folder_.state.is_suspect) {
+        for (const auto& [id, record] : known_.records) HARTLEY_TRY(reindex(folder_, record));
+        HARTLEY_TRY(folder_.sync_catalogue());
+        folder_.state.is_suspect = false;
+        folder_.put_state();
+      }
+      streams.clear();
+      for (const auto& [id, record] : known_.records) {
+        HARTLEY_ASSIGN(streams.emplace_back(), with_results(record));
+      }
+    } while (folder_.state.is_suspect);
+    return streams;
+  }
+
+  Result<StoredStream> with_results(const StreamRecord& record) {
+    StoredStream stream{record, folder_.segments.end(record.id).extent};
+    for (const MeasureRecord& measure : record.measures) {
+      SeriesEnd end;
+      HARTLEY_TRY(folder_.with_catalogue([&](Catalogue& catalogue) -> Status {
+        HARTLEY_ASSIGN(end, catalogue.trim_results(record.id, measure.id, stream.extent.end));
+        return {};
+      }));
+      folder_.holdings.with(record.id, [&](Holding& holding) {
+        const SeriesEnd expired = holding.expiry.of(measure.id).reached;
+        holding.results[measure.id] = end = expired.end > end.end ? expired : end;
+      });
+      if (end.end > RowOffset()) stream.last_windows[measure.id] = RowOffset(end.end.value - 1);
+    }
+    return stream;
+  }
+
+  DataFolder& folder_;
+  Ledger::Contents known_;
+  bool was_clean_ = false;
+  std::map<StreamId, SegmentEvidence> evidence_;
+  Journal::Contents journal_;
+  std::map<StreamId, RowOffset> acknowledged_;  // The ends of damaged records.
+  std::vector<std::pair<StreamId, IndexedFrame>> index_;
+  std::set<StreamId> with_losses_;
+  size_t framed_streams_ = 0;
+  Scratch scratch_;
+};
 
 }  // namespace
 
-Result<std::vector<StoredStream>> recover(FileSystem& files, const std::string& journal_folder,
-                                          Catalogue& catalogue, Segments& segments) {
-  HARTLEY_ASSIGN(std::vector<StreamRecord> records, catalogue.streams());
-  Index index;
-  std::map<StreamId, RowOffset> framed;
-  for (const StreamRecord& record : records) {
-    segments.describe(record.id, record.description);
-    HARTLEY_ASSIGN(const auto last, catalogue.last_frame(record.id));
-    HARTLEY_ASSIGN(const auto found, segments.recover(record.id, last));
-    for (const IndexedFrame& frame : found) index.emplace_back(record.id, frame);
-    framed[record.id] = segments.extent(record.id).end;
-  }
-
-  HARTLEY_ASSIGN(Journal::Contents journal, Journal::read(files, journal_folder, [&](StreamId id) {
-                   return framed.contains(id) ? framed[id] : RowOffset::max();
-                 }));
-  for (const std::string& place : journal.damage) log::error("the journal is damaged in {}", place);
-  size_t touched = 0;
-  for (const StreamRecord& record : records) {
-    auto tails = journal.tails.extract(record.id);
-    if (!tails) continue;
-    HARTLEY_TRY(frame_tails(record, tails.mapped(), segments, index)
-                    .at("recovering stream " + record.description.name));
-    if (++touched % kMostOpenSegments == 0) segments.sync();
-  }
-  segments.sync();
-  if (touched > 0) log::info("recovered the last rows of {} streams from the journal", touched);
-
-  std::vector<StoredStream> streams;
-  for (StreamRecord& record : records) {
-    HARTLEY_TRY(segments.status(record.id));
-    const Extent extent = segments.extent(record.id);
-    HARTLEY_ASSIGN(LastWindows last_windows, catalogue.trim_results(record, extent.end));
-    streams.push_back({std::move(record), extent, std::move(last_windows)});
-  }
-  HARTLEY_TRY(catalogue.transaction(Catalogue::Sync::kNow, [&] {
-    for (const auto& [id, frame] : index) HARTLEY_TRY(catalogue.put_frame(id, frame));
-    return Status();
-  }));
-  return streams;
+Result<std::vector<StoredStream>> recover(DataFolder& folder, Ledger::Contents known) {
+  return Recovery(folder, std::move(known)).run();
 }
 
 }  // namespace hartley

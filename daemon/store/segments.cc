@@ -1,186 +1,65 @@
 #include "daemon/store/segments.h"
 
-#include "daemon/log.h"
+#include <algorithm>
+#include <charconv>
+
+#include "daemon/store/segment_reader.h"
 #include "formats/hty.h"
+#include "kernels/core/error.h"
 
 namespace hartley {
-namespace {
 
-constexpr std::string_view kExtension = ".hty";
-
-Result<FrameView> intact_frame_at(ByteView bytes) {
-  HARTLEY_ASSIGN(const size_t length, frame_length(bytes));
-  HARTLEY_ASSIGN(FrameView view, parse_frame(bytes.first(std::min(length, bytes.size()))));
-  HARTLEY_TRY(view.verify_checksums());
-  return view;
+std::string Segments::name_of(RowOffset segment) {
+  return fmt::format("{:019}.hty", segment.value);
 }
 
-bool holds_intact_frame(ByteView bytes) {
-  const std::string_view marker = text_of(kFrameMarker);
-  for (size_t at = 0; (at = text_of(bytes).find(marker, at)) != std::string_view::npos; ++at) {
-    if (intact_frame_at(bytes.subspan(at)).ok()) return true;
+Result<std::vector<StreamId>> Segments::streams() const {
+  HARTLEY_ASSIGN(const auto names, files_.list(folder_));
+  std::vector<StreamId> ids;
+  for (const std::string& name : names) {
+    uint64_t id = 0;
+    std::from_chars(name.data(), name.data() + name.size(), id, 16);
+    if (name == to_string(StreamId{id})) ids.push_back(StreamId{id});
   }
-  return false;
+  return ids;
 }
 
-}  // namespace
-
-std::string Segments::folder_of(StreamId id) const { return folder_ + "/" + to_string(id); }
-
-std::string Segments::path_of(StreamId id, RowOffset segment) const {
-  return fmt::format("{}/{:019}{}", folder_of(id), segment.value, kExtension);
-}
-
-void Segments::describe(StreamId id, const Description& description) {
-  const auto [stream, is_first] = streams_.try_emplace(id);
-  stream->second.description = description;
-  if (!is_first) return;
-  fail(id, files_.make_folder(folder_of(id)));
-  new_folders_.push_back(id);
-}
-
-Result<std::vector<IndexedFrame>> Segments::recover(StreamId id,
-                                                    const std::optional<IndexedFrame>& last) {
-  Stream& stream = streams_.at(id);
-  if (last) stream.extent = last->extent;
-  std::vector<IndexedFrame> found;
+Result<std::vector<RowOffset>> Segments::list(StreamId id) const {
   HARTLEY_ASSIGN(const auto names, files_.list(folder_of(id)));
-  for (const std::string_view name : names) {
-    const auto first = name.ends_with(kExtension)
-                           ? parse_count(name.substr(0, name.size() - kExtension.size()))
-                           : std::nullopt;
-    if (!first || (last && RowOffset(*first) < last->entry.segment)) continue;
-    stream.segment = RowOffset(*first);
-    stream.size = last && stream.segment == last->entry.segment
-                      ? last->entry.position + last->entry.bytes
-                      : 0;
-    HARTLEY_TRY(
-        recover_segment(id, stream, found).at("recovering stream " + stream.description.name));
+  std::vector<RowOffset> segments;
+  for (const std::string& name : names) {
+    const RowOffset first(parse_count(name.substr(0, name.find('.'))).value_or(0));
+    if (name == name_of(first)) segments.push_back(first);
   }
-  return found;
+  return segments;
 }
 
-Status Segments::recover_segment(StreamId id, Stream& stream, std::vector<IndexedFrame>& found) {
-  const std::string path = path_of(id, stream.segment);
-  HARTLEY_ASSIGN(const auto file, files_.open(path, FileSystem::Mode::kWrite));
-  HARTLEY_ASSIGN(const uint64_t size, file->size());
-  if (size < stream.size) {
-    log::error("stream {}: {} has lost its last {} bytes; reads report the rows that were there",
-               stream.description.name, path, stream.size - size);
-    stream.size = 0;
-    return {};
+Result<std::vector<FrameEntry>> Segments::scan(StreamId id, RowOffset from) const {
+  std::vector<FrameEntry> entries;
+  // Retention may move rows to a new segment meanwhile, which a second listing shows.
+  for (std::vector<RowOffset> known; entries.empty() || entries[0].first > from;) {
+    HARTLEY_ASSIGN(const auto names, list(id));
+    if (std::exchange(known, names) == names) break;
+    entries.clear();
+    for (size_t i = 0; i < names.size() && entries.empty(); ++i) {
+      const RowOffset stop = i + 1 < names.size() ? names[i + 1] : RowOffset::max();
+      if (stop <= from) continue;
+      auto reader = SegmentReader::open(files_, path_of(id, names[i]));
+      if (reader.status().code() == Code::kNotFound) continue;
+      HARTLEY_TRY(reader.status());
+      for (RowOffset reached = names[i];;) {
+        HARTLEY_ASSIGN(const auto piece, reader->next());
+        if (!piece) break;
+        if (!piece->header || piece->header->first < reached || piece->header->end() > stop)
+          continue;
+        reached = piece->header->end();
+        if (reached <= from) continue;
+        entries.push_back(FrameEntry::of(*piece->header, names[i], piece->position,
+                                         piece->end - piece->position));
+      }
+    }
   }
-  if (size == stream.size) return {};
-
-  HARTLEY_ASSIGN(const Bytes unindexed, file->read_from(stream.size));
-  ByteView rest = unindexed;
-  const auto keep = [&](size_t bytes) {
-    stream.size += bytes;
-    rest = rest.subspan(bytes);
-  };
-  if (stream.size == 0) {
-    const Result<HtyHeader> header = parse_hty_header(rest);
-    if (header.status().code() == Code::kUnsupported) return header.status().at(path);
-    if (header.ok()) keep(*hty_header_length(rest));
-  }
-  while (stream.size > 0 && !rest.empty()) {
-    const Result<FrameView> frame = intact_frame_at(rest);
-    if (frame.status().code() == Code::kUnsupported) return frame.status().at(path);
-    if (!frame.ok() || frame->header.first < stream.extent.end) break;
-    const FrameHeader& header = frame->header;
-    const size_t length = *frame_length(rest);
-    stream.extent.add(header, length);
-    found.push_back(
-        {{header.first, header.end(), header.times, stream.segment, stream.size, length},
-         stream.extent});
-    keep(length);
-  }
-  if (holds_intact_frame(rest)) {
-    // Pages reach the disk in any order, so this can be a torn end too. It cannot be told from
-    // damage.
-    const std::string aside = fmt::format("{}.{}.cut", path, stream.size);
-    HARTLEY_ASSIGN(const auto copy, files_.open(aside, FileSystem::Mode::kWrite));
-    HARTLEY_TRY(copy->write(0, rest));
-    HARTLEY_TRY(copy->sync());
-    log::error(
-        "stream {}: the frame at row {} cannot be read; it and those behind it are moved to {}",
-        stream.description.name, stream.extent.end, aside);
-  }
-  if (!rest.empty()) HARTLEY_TRY(file->truncate(stream.size));
-  // What was found may be in the page cache alone and, after a failed sync, no longer marked dirty.
-  const ByteView kept = ByteView(unindexed).first(unindexed.size() - rest.size());
-  HARTLEY_TRY(file->write(stream.size - kept.size(), kept));
-  HARTLEY_TRY(file->sync());
-  return files_.sync_folder(folder_of(id));
-}
-
-Status Segments::remove(StreamId id) {
-  streams_.erase(id);
-  unsynced_.erase(id);
-  HARTLEY_TRY(files_.remove(folder_of(id)));
-  return files_.sync_folder(folder_);
-}
-
-Result<IndexedFrame> Segments::append(StreamId id, ByteView frame, bool allow_hole) {
-  HARTLEY_TRY(status(id));
-  Stream& stream = streams_.at(id);
-  HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
-  const FrameHeader& header = view.header;
-  if (header.first < stream.extent.end || (header.first > stream.extent.end && !allow_hole)) {
-    return error(Code::kConflict, "a frame starts at row {}, but the stored rows end at {}",
-                 header.first, stream.extent.end);
-  }
-  stream.failure = write(id, stream, header.first, frame);
-  HARTLEY_TRY(stream.failure);
-  stream.extent.add(header, frame.size());
-  return IndexedFrame{{header.first, header.end(), header.times, stream.segment,
-                       stream.size - frame.size(), frame.size()},
-                      stream.extent};
-}
-
-Status Segments::write(StreamId id, Stream& stream, RowOffset first, ByteView frame) {
-  unsynced_.insert(id);
-  if (stream.size == 0 || stream.size >= segment_bytes_) {
-    HARTLEY_TRY(sync(id, stream));
-    stream.segment = first;
-    stream.size = 0;
-    stream.is_new = true;
-  }
-  if (!stream.file) {
-    HARTLEY_ASSIGN(stream.file, files_.open(path_of(id, stream.segment), FileSystem::Mode::kWrite));
-  }
-  if (stream.size == 0) {
-    const Bytes header = hty_header(stream.description, Ending::kOpen);
-    HARTLEY_TRY(stream.file->write(0, header));
-    stream.size = header.size();
-  }
-  HARTLEY_TRY(stream.file->write(stream.size, frame));
-  stream.size += frame.size();
-  return {};
-}
-
-void Segments::sync() {
-  for (const StreamId id : std::exchange(unsynced_, {})) fail(id, sync(id, streams_.at(id)));
-  if (new_folders_.empty()) return;
-  const Status synced = files_.sync_folder(folder_);
-  for (const StreamId id : std::exchange(new_folders_, {})) fail(id, synced);
-}
-
-Status Segments::sync(StreamId id, Stream& stream) {
-  if (!stream.file) return {};
-  HARTLEY_TRY(std::exchange(stream.file, nullptr)->sync());
-  return std::exchange(stream.is_new, false) ? files_.sync_folder(folder_of(id)) : Status();
-}
-
-Status Segments::status(StreamId id) const {
-  const auto stream = streams_.find(id);
-  return stream == streams_.end() ? error(Code::kNotFound, "the stream has been deleted")
-                                  : stream->second.failure;
-}
-
-void Segments::fail(StreamId id, const Status& cause) {
-  const auto stream = streams_.find(id);
-  if (stream != streams_.end() && stream->second.failure.ok()) stream->second.failure = cause;
+  return entries;
 }
 
 Result<Bytes> Segments::read(StreamId id, const FrameEntry& entry) const {
@@ -189,13 +68,138 @@ Result<Bytes> Segments::read(StreamId id, const FrameEntry& entry) const {
   if (file.status().code() == Code::kNotFound) return error(Code::kDamaged, "{} is missing", path);
   if (!file.ok()) return file.status();
   HARTLEY_ASSIGN(Bytes bytes, (*file)->read(entry.position, entry.bytes));
-  const Result<FrameView> frame = intact_frame_at(bytes);
+  const Result<FrameView> frame = parse_intact_frame(bytes);
   const std::string place = fmt::format("{} at byte {}", path, entry.position);
   if (!frame.ok()) return frame.status().at(place);
   if (frame->header.first != entry.first || frame->header.end() != entry.end) {
     return error(Code::kDamaged, "{}: the frame holds other rows than the index says", place);
   }
   return bytes;
+}
+
+void Segments::describe(StreamId id, const Description& description) {
+  streams_[id].description = description;
+}
+
+void Segments::set_end(StreamId id, const End& end) {
+  Stream& stream = streams_.at(id);
+  stream.written = stream.synced = end;
+}
+
+std::map<StreamId, Segments::End> Segments::ends() const {
+  std::map<StreamId, End> all;
+  for (const auto& [id, stream] : streams_) all[id] = stream.synced;
+  return all;
+}
+
+void Segments::forget(StreamId id) {
+  streams_.erase(id);
+  unsynced_.erase(id);
+}
+
+Status Segments::remove_folder(StreamId id) {
+  HARTLEY_TRY(files_.remove(folder_of(id)));
+  return files_.sync_folder(folder_);
+}
+
+Result<IndexedFrame> Segments::append(StreamId id, ByteView frame, Duration stamp,
+                                      bool allow_hole) {
+  const auto found = streams_.find(id);
+  if (found == streams_.end()) return error(Code::kNotFound, "the stream has been deleted");
+  Stream& stream = found->second;
+  HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
+  const FrameHeader& header = view.header;
+  End end = stream.written;
+  if (header.first < end.extent.end || (header.first > end.extent.end && !allow_hole)) {
+    return error(Code::kConflict, "a frame starts at row {}, but the stored rows end at {}",
+                 header.first, end.extent.end);
+  }
+  HARTLEY_TRY(cut_leftovers(id, stream));
+  if (end.size == 0 || end.size >= std::min(segment_bytes_, stream.most_bytes)) {
+    HARTLEY_TRY(sync(id, stream));
+    end = {end.extent, header.first};
+  }
+  const std::pair before(end.segment, end.size);
+  if (const Status written = write(id, stream, end, frame); !written.ok()) {
+    // The frames before it are kept, so that a disk with little room still makes headway.
+    if (before.second == 0) stream.file.reset();
+    stream.leftovers = before;
+    if (sync(id, stream).ok()) std::ignore = cut_leftovers(id, stream);
+    return written;
+  }
+  FrameEntry entry = FrameEntry::of(header, end.segment, end.size - frame.size(), frame.size());
+  entry.stamp = stamp;
+  end.extent.add(header, frame.size());
+  stream.written = end;
+  unsynced_.insert(id);
+  return IndexedFrame{entry, end.extent};
+}
+
+Status Segments::write(StreamId id, Stream& stream, End& end, ByteView frame) {
+  if (!stream.has_folder) {
+    HARTLEY_TRY(files_.make_folder(folder_of(id)));
+    stream.has_folder = has_new_folders_ = true;
+  }
+  if (!stream.file) {
+    HARTLEY_ASSIGN(stream.file, files_.open(path_of(id, end.segment), FileSystem::Mode::kWrite));
+  }
+  const uint64_t start = end.size;
+  if (start == 0) {
+    const Bytes header = hty_header(stream.description, Ending::kOpen);
+    HARTLEY_TRY(stream.file->write(0, header));
+    end.size = header.size();
+  }
+  HARTLEY_TRY(stream.file->write(end.size, frame));
+  end.size += frame.size();
+  // Lets the disk work on these bytes while the rest of a batch is written.
+  stream.file->start_writeback(start, end.size - start);
+  return {};
+}
+
+std::map<StreamId, Status> Segments::sync() {
+  for (const StreamId id : std::exchange(unsynced_, {})) std::ignore = sync(id, streams_.at(id));
+  return std::exchange(failures_, {});
+}
+
+Status Segments::sync(StreamId id, Stream& stream) {
+  if (!stream.file) return {};
+  const bool is_new = stream.synced.size == 0 || stream.synced.segment != stream.written.segment;
+  const Status status = [&] {
+    HARTLEY_TRY(std::exchange(stream.file, nullptr)->sync());
+    if (is_new) HARTLEY_TRY(files_.sync_folder(folder_of(id)));
+    if (has_new_folders_) HARTLEY_TRY(files_.sync_folder(folder_));
+    has_new_folders_ = false;
+    return Status();
+  }();
+  if (status.ok()) {
+    stream.synced = stream.written;
+  } else {
+    // The pages may be gone though a second sync would pass, so they are written again.
+    stream.leftovers = {stream.written.segment, is_new ? 0 : stream.synced.size};
+    stream.written = stream.synced;
+    failures_[id] = status;
+    std::ignore = cut_leftovers(id, stream);
+  }
+  return status;
+}
+
+Status Segments::cut_leftovers(StreamId id, Stream& stream) {
+  if (!stream.leftovers) return {};
+  const auto [segment, size] = *stream.leftovers;
+  const std::string path = path_of(id, segment);
+  // Retention may have taken the segment since.
+  HARTLEY_ASSIGN(const bool exists, files_.exists(path));
+  if (exists && size > 0) {
+    HARTLEY_ASSIGN(const auto file, files_.open(path, FileSystem::Mode::kWrite));
+    HARTLEY_ASSIGN(const uint64_t has, file->size());
+    HARTLEY_TRY(file->truncate(std::min(size, has)));
+    HARTLEY_TRY(file->sync());
+  } else if (stream.has_folder) {
+    HARTLEY_TRY(files_.remove(path));
+    HARTLEY_TRY(files_.sync_folder(folder_of(id)));
+  }
+  stream.leftovers.reset();
+  return {};
 }
 
 }  // namespace hartley

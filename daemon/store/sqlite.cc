@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "kernels/core/error.h"
+#include "kernels/core/text.h"
 
 namespace hartley {
 
@@ -15,14 +16,14 @@ ByteView Database::Row::blob(int column) const {
   return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-Result<std::unique_ptr<Database>> Database::open(const std::string& path) {
+Result<std::unique_ptr<Database>> Database::open(const std::string& path, const char* vfs) {
   constexpr int kBusyMilliseconds = 5000;
   std::unique_ptr<Database> database(new Database(path));
   // A relative path must not be taken for a URI.
   const std::string plain = path.starts_with('/') ? path : "./" + path;
   if (sqlite3_open_v2(plain.c_str(), &database->connection_,
                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                      nullptr) != SQLITE_OK) {
+                      vfs) != SQLITE_OK) {
     return database->failure();
   }
   sqlite3_busy_timeout(database->connection_, kBusyMilliseconds);
@@ -35,9 +36,18 @@ Database::~Database() {
 }
 
 Status Database::failure() const {
-  const int code = sqlite3_errcode(connection_);
-  return error(code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? Code::kDamaged : Code::kIo,
-               "{}: {}", path_, sqlite3_errmsg(connection_));
+  switch (sqlite3_errcode(connection_)) {
+    // The statements are fixed, so one that is refused has met a damaged schema or header.
+    case SQLITE_ERROR:
+    case SQLITE_CONSTRAINT:
+    case SQLITE_READONLY:
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_TOOBIG:
+      return error(Code::kDamaged, "{}: {}", path_, printable(sqlite3_errmsg(connection_)));
+    default:
+      return error(Code::kIo, "{}: {}", path_, sqlite3_errmsg(connection_));
+  }
 }
 
 Status Database::script(const char* sql) {
@@ -47,6 +57,14 @@ Status Database::script(const char* sql) {
 
 Status Database::run(const char* sql, std::initializer_list<Value> values,
                      const std::function<Status(const Row&)>& each) {
+  return run_until(sql, values, [&](const Row& row) -> Result<bool> {
+    if (each) HARTLEY_TRY(each(row));
+    return false;
+  });
+}
+
+Status Database::run_until(const char* sql, std::initializer_list<Value> values,
+                           const std::function<Result<bool>(const Row&)>& is_last) {
   sqlite3_stmt*& statement = statements_[sql];
   if (statement == nullptr && sqlite3_prepare_v3(connection_, sql, -1, SQLITE_PREPARE_PERSISTENT,
                                                  &statement, nullptr) != SQLITE_OK) {
@@ -66,7 +84,8 @@ Status Database::run(const char* sql, std::initializer_list<Value> values,
   while (true) {
     const int step = sqlite3_step(statement);
     if (step != SQLITE_ROW) return step == SQLITE_DONE ? Status() : failure();
-    if (each) HARTLEY_TRY(each(Row(statement)));
+    HARTLEY_ASSIGN(const bool done, is_last(Row(statement)));
+    if (done) return {};
   }
 }
 
@@ -80,5 +99,9 @@ Result<uint64_t> Database::number(const char* sql) {
 }
 
 uint64_t Database::changes() const { return sqlite3_changes(connection_); }
+
+void Database::keep_log_on_close() {
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+}
 
 }  // namespace hartley

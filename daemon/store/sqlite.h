@@ -28,7 +28,8 @@ class Database {
     sqlite3_stmt* statement_;
   };
 
-  static Result<std::unique_ptr<Database>> open(const std::string& path);
+  // `vfs` is null for the default.
+  static Result<std::unique_ptr<Database>> open(const std::string& path, const char* vfs);
   ~Database();
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
@@ -39,10 +40,15 @@ class Database {
   // `sql` must be a literal: the prepared statement is kept under its address.
   Status run(const char* sql, std::initializer_list<Value> values = {},
              const std::function<Status(const Row&)>& each = {});
+  // The same, but it stops at the row for which `is_last` holds.
+  Status run_until(const char* sql, std::initializer_list<Value> values,
+                   const std::function<Result<bool>(const Row&)>& is_last);
   // The first column of the last row, or 0.
   Result<uint64_t> number(const char* sql);
   // The rows that the last statement changed.
   uint64_t changes() const;
+  // So that a connection that only reads changes no file.
+  void keep_log_on_close();
 
  private:
   explicit Database(std::string path) : path_(std::move(path)) {}

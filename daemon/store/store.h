@@ -4,15 +4,37 @@
 #include <functional>
 #include <memory>
 
-#include "daemon/store/records.h"
+#include "daemon/store/expiry.h"
 
 namespace hartley {
 
 using SharedBytes = std::shared_ptr<const Bytes>;
 
+// What retention has left of a stream.
+struct Usage {
+  RowOffset first;  // All rows before this have expired.
+  uint64_t expired_raw_bytes = 0;
+  uint64_t expired_bytes = 0;
+  uint64_t result_bytes = 0;
+  std::optional<Bookmark> bookmark;  // Of the last frame, as of when that expired.
+};
+
+// The rows that a stream's measures have yet to finish with.
+struct Needed {
+  RowOffset first;
+  // They only wait for a window to fill, which it may never do. So age takes them, but size does
+  // not.
+  bool yields_to_age = false;
+
+  bool operator==(const Needed&) const = default;
+};
+
+// Takes the files of a data folder, a piece at a time. An empty file is one empty piece.
+using BackupSink = std::function<Status(const std::string& path, ByteView piece)>;
+
 // Thread-safe. A write returns at once, and its callback runs later on another thread, where it
-// must not block. One stream's writes of one kind finish in order, and none succeeds after one has
-// failed.
+// must not block. One stream's writes of one kind finish in order. One that has failed may be made
+// again, and a save() that has failed may yet take effect.
 class Store {
  public:
   using Done = std::function<void(const Status&)>;
@@ -30,7 +52,7 @@ class Store {
   // The streams that were there at start, with every durable row in a frame. Call it once.
   virtual std::vector<StoredStream> take_streams() = 0;
 
-  // Creates the stream, or replaces its record.
+  // Creates the stream, or replaces its record. Its holds are in force once that is done.
   virtual void save(StreamRecord record, Done done) = 0;
   virtual void remove(StreamId id, Done done) = 0;
 
@@ -42,11 +64,23 @@ class Store {
   // rows.
   virtual void append_results(StreamId id, std::vector<SharedResults> results, Done done) = 0;
 
-  // The reads block. The first gives up to `most` frames that end after `from`, in order.
-  virtual Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from, size_t most) = 0;
+  // Retention takes no row until this has been said.
+  virtual void keep_rows(StreamId id, Needed needed) = 0;
+  // These windows will never have results.
+  virtual void skip_windows(StreamId id, uint32_t measure, Absence windows) = 0;
+
+  // These two do not block. The first gives the first range that is known to be gone and ends after
+  // `from`.
+  virtual std::optional<Absence> absence(StreamId id, SeriesId series, RowOffset from) const = 0;
+  virtual Usage usage(StreamId id) const = 0;
+
+  // The reads block. The first gives some frames that end after `from`, with no rows between them.
+  virtual Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from) = 0;
   virtual Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) = 0;
   // The measure's first block with a window that starts at `from` or later.
   virtual Result<FoundResults> read_results(StreamId id, uint32_t measure, RowOffset from) = 0;
+  // A copy with all that was durable when it began.
+  virtual Status back_up(const BackupSink& sink) = 0;
 };
 
 }  // namespace hartley

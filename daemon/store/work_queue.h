@@ -13,11 +13,13 @@ namespace hartley {
 template <typename Item>
 class WorkQueue {
  public:
-  // `idle` runs after a quiet moment, and again for as long as it returns true and nothing queues.
-  WorkQueue(const char* name, size_t most, std::function<void(std::vector<Item>&)> work,
-            std::function<bool()> idle)
-      : thread_([this, most, work = std::move(work), idle = std::move(idle)] {
-          run(most, work, idle);
+  using Work = std::function<void(std::vector<Item>&)>;
+  // Runs after each batch, and after each quiet moment. It returns whether it has more to do.
+  using Tend = std::function<bool(bool is_quiet)>;
+
+  WorkQueue(const char* name, size_t most, Work work, Tend tend = {})
+      : thread_([this, most, work = std::move(work), tend = std::move(tend)] {
+          run(most, work, tend);
         }) {
     pthread_setname_np(thread_.native_handle(), name);
   }
@@ -45,24 +47,21 @@ class WorkQueue {
  private:
   static constexpr std::chrono::milliseconds kQuiet{100};
 
-  void run(size_t most, const std::function<void(std::vector<Item>&)>& work,
-           const std::function<bool()>& idle) {
+  void run(size_t most, const Work& work, const Tend& tend) {
     const auto called = [this] { return !items_.empty() || stopping_; };
-    std::unique_lock lock(mutex_);
-    while (true) {
-      for (bool more = !ready_.wait_for(lock, kQuiet, called); more && !called(); lock.lock()) {
-        lock.unlock();
-        more = idle();
-      }
-      ready_.wait(lock, called);
-      if (items_.empty()) return;
+    for (bool more = false, is_quiet = false;;) {
+      std::unique_lock lock(mutex_);
+      if (!tend) ready_.wait(lock, called);
+      if (!more) is_quiet = !ready_.wait_for(lock, kQuiet, called);
+      if (items_.empty() && stopping_) return;
       std::vector<Item> batch;
       for (; !items_.empty() && batch.size() < most; items_.pop_front())
         batch.push_back(std::move(items_.front()));
       lock.unlock();
-      work(batch);
+      is_quiet = is_quiet && batch.empty();
+      if (!batch.empty()) work(batch);
       batch.clear();
-      lock.lock();
+      more = tend && tend(is_quiet);
     }
   }
 

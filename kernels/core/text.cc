@@ -224,6 +224,14 @@ Result<Duration> parse_duration(std::string_view text) {
                quoted_text(text));
 }
 
+std::string format_duration(Duration duration) {
+  Unit longest = kTimeUnits[0];
+  for (const Unit& unit : kTimeUnits) {
+    if (unit.factor > longest.factor && duration.count() % unit.factor == 0) longest = unit;
+  }
+  return fmt::format("{}{}", duration.count() / static_cast<int64_t>(longest.factor), longest.name);
+}
+
 std::string format_size(uint64_t bytes) {
   size_t unit = 0;
   while (unit < 4 && bytes >= kSizeUnits[unit + 1].factor) ++unit;

@@ -40,5 +40,7 @@ std::optional<int64_t> parse_scaled(std::string_view text, int digits);
 Result<uint64_t> parse_size(std::string_view text);      // 256MiB
 Result<Duration> parse_duration(std::string_view text);  // 5ms, 1.5h, 30d
 std::string format_size(uint64_t bytes);
+// In the longest unit that keeps it whole.
+std::string format_duration(Duration duration);
 
 }  // namespace hartley

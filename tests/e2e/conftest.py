@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,11 +11,18 @@ from harness import DTYPES, ROOT, Command, Daemon, walk
 def pytest_addoption(parser):
     parser.addoption("--hartley", default=ROOT / "build/release/bin/hartley", help="the binary")
     parser.addoption("--signals", help="a folder of name.<type>x<channels>.raw files")
+    parser.addoption("--soak", type=float, default=12, help="the seconds that the soak takes")
 
 
 @pytest.fixture(scope="session")
 def binary(pytestconfig):
     return Path(pytestconfig.getoption("hartley")).resolve()
+
+
+@pytest.fixture(scope="session")
+def sanitized(binary):
+    """Whether it is built with a sanitizer, whose memory and threads are not the product's."""
+    return re.search(rb"__[at]san_init", binary.read_bytes()) is not None
 
 
 @pytest.fixture(scope="session")
@@ -93,8 +101,8 @@ def connect(generated):
 
     opened = []
 
-    def open_api(daemon):
-        opened.append(Api(daemon.address))
+    def open_api(daemon, **options):
+        opened.append(Api(daemon.address, **options))
         return opened[-1]
 
     yield open_api

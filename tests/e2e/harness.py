@@ -47,10 +47,11 @@ def wait_for(condition, seconds=30):
     return value
 
 
-def fetch(url):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def fetch(url, headers=None, tls=None):
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
+    request = urllib.request.Request(url, headers=headers or {})
     try:
-        with opener.open(url, timeout=10) as reply:
+        with urllib.request.build_opener(*handlers).open(request, timeout=10) as reply:
             return reply.status, reply.read().decode()
     except urllib.error.HTTPError as failure:
         return failure.code, failure.read().decode()
@@ -61,10 +62,10 @@ class Command:
         self.binary = binary
         self.environment = ENVIRONMENT | variables
 
-    def spawn(self, *arguments, **options):
+    def spawn(self, *arguments, prefix=(), **options):
         options.setdefault("stderr", subprocess.PIPE)
         return subprocess.Popen(
-            [self.binary, *map(str, arguments)], env=self.environment, **options
+            [*prefix, self.binary, *map(str, arguments)], env=self.environment, **options
         )
 
     def run(self, *arguments, input=b""):
@@ -95,13 +96,13 @@ class Daemon:
     Unless the configuration has `streams`, a stream that names no measure gets only the entropy.
     """
 
-    def __init__(self, binary, folder, device="cpu", config=""):
+    def __init__(self, binary, folder, device="cpu", config="", **options):
         folder.mkdir(exist_ok=True)
         self.binary, self.device = binary, device
         self.data, self.log, self.config = folder / "data", folder / "log", folder / "config.yaml"
         self.config.write_text(config if "streams:" in config else f"{config}\n{ONE_MEASURE}")
         self.address = self.http = "127.0.0.1:0"
-        self.start()
+        self.start(**options)
 
     def start(self, **options):
         with self.log.open("w") as log:
@@ -142,12 +143,28 @@ class Daemon:
     def results(self, stream, *more):
         return self.cli.json("watch", stream, "--no-follow", *more)
 
-    def get(self, path):
-        return fetch(f"http://{self.http}{path}")
+    def reload(self):
+        """Returns the line that the daemon logs."""
+
+        def lines():
+            return [line for line in self.log.read_text().splitlines() if " reload" in line]
+
+        before = len(lines())
+        self.process.send_signal(signal.SIGHUP)
+        return wait_for(lambda: lines()[before:])[0]
+
+    def status(self, field):
+        """A number from /proc. Memory is in KiB."""
+        text = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", text)[1])
+
+    def get(self, path, **headers):
+        return fetch(f"http://{self.http}{path}", headers)
 
     def metrics(self):
         lines = [line for line in self.get("/metrics")[1].splitlines() if line[0] != "#"]
         return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
 
     def disk_bytes(self):
-        return sum(path.stat().st_size for path in self.data.rglob("*") if path.is_file())
+        done = subprocess.run(["du", "--summarize", "--bytes", self.data], capture_output=True)
+        return int(done.stdout.split()[0])

@@ -9,20 +9,33 @@ TIMEOUT = 60
 
 
 class Api:
-    def __init__(self, address):
-        self.channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+    def __init__(self, address, token=None, tls=None):
+        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        self.channel = (
+            grpc.secure_channel(address, tls, options)
+            if tls
+            else grpc.insecure_channel(address, options)
+        )
         self.stub = service_pb2_grpc.HartleyServiceStub(self.channel)
+        self.options = dict(
+            timeout=TIMEOUT, metadata=[("authorization", f"Bearer {token}")] if token else None
+        )
 
     def __getattr__(self, name):
         request = getattr(service_pb2, f"{name}Request")
-        return lambda **fields: getattr(self.stub, name)(request(**fields), timeout=TIMEOUT)
+        return lambda **fields: getattr(self.stub, name)(request(**fields), **self.options)
 
     def ingest(self):
-        return Ingest(self.stub)
+        return Ingest(self.stub, self.options)
 
     def exchange(self, name, requests):
-        request = getattr(service_pb2, f"{name}Request")
-        return getattr(self.stub, name)((request(**each) for each in requests), timeout=TIMEOUT)
+        request = getattr(ingest_pb2 if name == "Ingest" else service_pb2, f"{name}Request")
+        return getattr(self.stub, name)((request(**each) for each in requests), **self.options)
+
+    def raw(self, name, *messages, **options):
+        """Any call, with messages that are bytes."""
+        call = self.channel.stream_stream(f"/hartley.v1.HartleyService/{name}")
+        return list(call(iter(messages), **self.options, **options))
 
     def rows(self, stream, **fields):
         return [r.rows for r in self.Read(stream=stream, **fields) if r.HasField("rows")]
@@ -32,6 +45,17 @@ class Api:
 
     def results(self, stream, **fields):
         return windows_of(self.Subscribe(stream=stream, stop_when_caught_up=True, **fields))
+
+
+def outcome(action):
+    """The name of the gRPC status that it ends with, and the message."""
+    try:
+        result = action()
+        if isinstance(result, grpc.Call):
+            list(result)
+    except grpc.RpcError as failure:
+        return failure.code().name, failure.details()
+    return "OK", ""
 
 
 def windows_of(replies):
@@ -50,9 +74,9 @@ def windows_of(replies):
 
 
 class Ingest:
-    def __init__(self, stub):
+    def __init__(self, stub, options):
         self.requests = queue.Queue()
-        self.replies = stub.Ingest(iter(self.requests.get, None), timeout=TIMEOUT)
+        self.replies = stub.Ingest(iter(self.requests.get, None), **options)
         self.opened, self.acks, self.closed = {}, {}, {}
 
     def send(self, **fields):

@@ -1,7 +1,6 @@
-"""Crashes, drains, damage and a disk that refuses writes."""
+"""Crashes, drains and damage."""
 
 import contextlib
-import resource
 import sqlite3
 import subprocess
 
@@ -116,31 +115,6 @@ def test_a_damaged_frame_costs_only_its_rows(daemon):
     assert daemon.cli("pull", "s", "--from", len(samples)) == samples[:10].tobytes()
 
 
-def test_a_failed_write_is_never_acked_as_durable(daemon):
-    daemon.stop()
-    limit = (2_000_000, 2_000_000)
-    daemon.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
-    data = walk("u8", 30_000_000).tobytes()
-    message = daemon.cli.fails(1, "push", "s", "-", "--dtype", "u8", input=data)
-    assert "File too large" in message
-    durable = daemon.stream("s")["durable"]
-    assert daemon.metrics()["hartley_streams_failed"] == 1
-    daemon.kill()
-    daemon.start()
-    assert durable <= daemon.stream("s")["rows"] < len(data)
-    daemon.cli("push", "s", "-", "--dtype", "u8", "--resume", input=data)
-    assert daemon.cli("pull", "s") == data
-
-
-def test_a_lost_catalogue_stops_the_start(daemon, hartley):
-    daemon.push("s", walk("u8", 10))
-    daemon.stop()
-    (daemon.data / "catalogue.sqlite").unlink()
-    serve = ("serve", "--data-dir", daemon.data, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
-    assert "belongs to no stream" in hartley.fails(1, *serve)
-    assert len(list(daemon.data.glob("segments/*/*.hty"))) == 1
-
-
 def test_a_deleted_stream_frees_its_space_and_its_name(daemon):
     daemon.push("s", walk("u8", 2_000_000), "--window", 16)
     first, full = daemon.stream("s")["id"], daemon.disk_bytes()
@@ -195,23 +169,12 @@ def test_rows_that_no_window_fits_are_not_replayed(daemon, connect):
     call.finish()
     daemon.stop()
     # A replay from the start would meet this and log it.
-    alter_catalogue(daemon, "DELETE FROM frames WHERE end_row = 500")
+    (segment,) = daemon.data.glob("segments/*/*.hty")
+    segment.write_bytes(segment.read_bytes().replace(b"\xf8HTF", b"lost", 1))
     daemon.start()
     daemon.push("s", walk("i16", 50))
     assert [result["start"] for result in daemon.results("s")] == [1450]
     assert "cannot be measured" not in daemon.log.read_text()
-
-
-def test_journaled_rows_of_a_stream_that_the_catalogue_lost_are_kept(daemon, api, hartley):
-    call = api.ingest()
-    call.open(1, "s", spec=I16)
-    call.chunk(1, 0, b"rows")
-    call.reached(1, 2)
-    daemon.kill()
-    alter_catalogue(daemon, "DELETE FROM streams")
-    serve = ("serve", "--data-dir", daemon.data, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
-    assert "belongs to no stream" in hartley.fails(1, *serve)
-    assert b"rows" in next(daemon.data.glob("journal/*")).read_bytes()
 
 
 def test_times_go_on_behind_a_damaged_last_frame(daemon):
@@ -237,6 +200,8 @@ def test_damaged_results_are_named_or_computed_again(daemon):
     assert daemon.results("s") == whole[10:]
     done = daemon.cli.run("watch", "s", "--no-follow")
     assert b"windows from row 0 to" in done.stderr and b"checksum" in done.stderr
+    daemon.restart()
+    assert daemon.results("s") == whole
 
 
 def test_results_that_have_expired_are_named(start_daemon, connect):

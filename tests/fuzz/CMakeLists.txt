@@ -1,9 +1,15 @@
-# The measures are slow to compile, and the decoder has no use for them.
-get_target_property(sources hartley_kernels SOURCES)
-list(FILTER sources EXCLUDE REGEX "^measures/")
-set_property(TARGET hartley_kernels PROPERTY SOURCES ${sources})
-target_compile_options(hartley_kernels PRIVATE -fsanitize=fuzzer-no-link)
+foreach(layer kernels proto formats engine daemon)
+  target_compile_options(hartley_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
 
-add_executable(hartley_fuzz frame_fuzz.cc frame_mutator.cc frame_seeds.cc)
-target_link_libraries(hartley_fuzz PRIVATE hartley_kernels PkgConfig::highway)
-target_link_options(hartley_fuzz PRIVATE -fsanitize=fuzzer)
+function(hartley_fuzzer name)
+  add_executable(fuzz_${name} ${name}_fuzz.cc ${ARGN})
+  target_link_libraries(fuzz_${name} PRIVATE hartley_daemon PkgConfig::highway SQLite::SQLite3)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+hartley_fuzzer(config)
+hartley_fuzzer(frame frame_mutator.cc frame_seeds.cc)
+hartley_fuzzer(ingest)
+hartley_fuzzer(segment ../unit/fake_disk.cc ../unit/fake_disk_vfs.cc)
+hartley_fuzzer(spec)

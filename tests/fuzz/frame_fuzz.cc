@@ -2,9 +2,7 @@
 // depends on neither the instruction set nor what earlier frames left in the scratch memory.
 #include <hwy/targets.h>
 
-#include <filesystem>
-#include <fstream>
-
+#include "corpus.h"
 #include "frame_seeds.h"
 #include "kernels/codec/frame_cpu.h"
 #include "kernels/core/error.h"
@@ -13,13 +11,6 @@ namespace hartley::fuzz {
 namespace {
 
 Scratch used_scratch;
-
-void write_seeds(const std::vector<Bytes>& seeds, const std::filesystem::path& corpus) {
-  for (const Bytes& seed : seeds) {
-    std::ofstream file(corpus / fmt::format("seed-{:08x}", crc32c(seed)), std::ios::binary);
-    HARTLEY_CHECK((file << text_of(seed)).flush().good());
-  }
-}
 
 void check_frame(ByteView frame) {
   static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
@@ -41,15 +32,10 @@ void check_frame(ByteView frame) {
 }  // namespace
 }  // namespace hartley::fuzz
 
-// The seeds go to the corpus, which is the first folder among the arguments. They are made even
-// when one file is replayed, since that fills the used scratch.
+// The seeds are made even when one file is replayed, since that fills the used scratch.
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
-  const auto seeds = hartley::fuzz::make_seeds(hartley::fuzz::used_scratch);
-  for (const char* argument : std::span(*arguments, *count).subspan(1)) {
-    if (std::error_code ignored; !std::filesystem::is_directory(argument, ignored)) continue;
-    hartley::fuzz::write_seeds(seeds, argument);
-    break;
-  }
+  hartley::fuzz::write_seeds(hartley::fuzz::make_seeds(hartley::fuzz::used_scratch), *count,
+                             *arguments);
   return 0;
 }
 

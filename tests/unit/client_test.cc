@@ -129,6 +129,23 @@ TEST_F(ClientTest, AWrongWriteIsRefusedAndTheWriterGoesOn) {
   EXPECT_EQ(read_all().samples, rows.samples);
 }
 
+TEST_F(ClientTest, MeasuringOnTheDaemonGivesWhatTheEngineDoes) {
+  const std::vector<std::string> specs = {"histogram:bins=3,window=1000,as=h"};
+  bool given = false;
+  std::vector<double> found;
+  const auto take = [&](const MeasureInfo& measure, const ResultBlock& block) {
+    EXPECT_EQ(std::pair(measure.name, block.width), std::pair(std::string("h"), 3U));
+    found.insert(found.end(), block.values.begin(), block.values.end());
+    return Status();
+  };
+  const auto source = [&] { return std::exchange(given, true) ? RowBlock() : rows; };
+  ASSERT_TRUE(is_ok(client.measure(spec.description, {specs}, {source, take})));
+  const std::vector<Measured> expected =
+      measure_on(*engine_on(Device::kCpu), spec.description, specs, rows);
+  EXPECT_EQ(found.size(), 18U);
+  EXPECT_TRUE(std::ranges::equal(found, expected, {}, {}, &Measured::value));
+}
+
 TEST_F(ClientTest, ABlockLongerThanAnyMessageIsCompressedAndComesBack) {
   rows = make_rows(spec.description, Signal::kNoise, 4'500'000, random);
   rows.marks = {{{RowOffset(), 1000}, {RowOffset(200'000), 77}}, {RowOffset(131'072)}};

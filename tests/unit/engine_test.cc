@@ -3,6 +3,7 @@
 
 #include "fixtures.h"
 #include "kernels/core/error.h"
+#include "pretend_gpu.h"
 
 namespace hartley::testing {
 namespace {
@@ -200,40 +201,16 @@ TEST_P(EngineTest, BatchesSpanStreams) {
 
 HARTLEY_ON_EACH_DEVICE(EngineTest);
 
-// A GPU whose lanes are CPU lanes that fail after some batches.
-class PretendGpu : public Gpu {
- public:
-  explicit PretendGpu(std::atomic<int>& batches_left) : batches_left_(batches_left) {}
-  std::string name() const override { return "pretend"; }
-  size_t count() const override { return 1; }
-  Result<std::unique_ptr<Lane>> make_lane(size_t /*batch_bytes*/) override {
-    return {std::make_unique<Failing>(batches_left_)};
-  }
-
- private:
-  struct Failing : Lane {
-    explicit Failing(std::atomic<int>& left) : batches_left(left) {}
-    Status run(std::span<Job* const> batch) override {
-      return --batches_left < 0 ? Status(Code::kIo, "fell off the bus") : cpu->run(batch);
-    }
-    std::atomic<int>& batches_left;
-    std::unique_ptr<Lane> cpu = make_cpu_lane();
-  };
-  std::atomic<int>& batches_left_;
-};
-
 TEST(Engine, WorkThatTheGpuFailsIsRedoneOnTheCpu) {
   std::atomic<int> batches_left = 2;
   std::atomic<int> failures = 0;
-  const auto engine = value_of(
-      Engine::start({.device = DeviceChoice::kGpu,
-                     .pool_bytes = 64 * kMiB,
-                     .batch_bytes = 64 << 10,
-                     .on_gpu_failure = [&](const Status&) { ++failures; },
-                     .open_gpu = [&](std::span<uint8_t>,
-                                     const std::vector<int>&) -> Result<std::unique_ptr<Gpu>> {
-                       return {std::make_unique<PretendGpu>(batches_left)};
-                     }}));
+  EngineOptions options{.pool_bytes = 64 * kMiB,
+                        .batch_bytes = 64 << 10,
+                        .on_gpu_failure = [&](const Status&) { ++failures; }};
+  use_pretend_gpu(options, [&] {
+    return --batches_left < 0 ? Status(Code::kIo, "fell off the bus") : Status();
+  });
+  const auto engine = value_of(Engine::start(options));
   ManyStreams(*engine, 100, 2000).run_and_check(*engine);
   EXPECT_EQ(failures, 1);
   EXPECT_EQ(engine->gpu_state(), GpuState::kFailed);

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "daemon/store/record_log.h"
 #include "fixtures.h"
 
 namespace hartley::testing {
@@ -40,6 +41,12 @@ class JournalTest : public ::testing::Test {
   }
 
   std::string only_file() { return folder.path(value_of(files->list(folder.path())).at(0)); }
+  // As power loss may leave it.
+  Bytes without_seal() {
+    Bytes bytes = read_file(only_file());
+    bytes.resize(bytes.size() - kRecordHeadBytes);
+    return bytes;
+  }
 
   TempFolder folder;
   std::shared_ptr<FileSystem> files = FileSystem::posix();
@@ -48,7 +55,7 @@ class JournalTest : public ::testing::Test {
 
 TEST_F(JournalTest, ACutAtAnyByteKeepsTheWholeRecordsAndIsNoDamage) {
   for (const uint64_t offset : {0, 1, 2}) commit(kSlow, {offset});
-  const Bytes whole = read_file(only_file());
+  const Bytes whole = without_seal();
   for (size_t size = 0; size <= whole.size(); ++size) {
     write_file(only_file(), ByteView(whole).first(size));
     ASSERT_EQ(rows_of(kSlow).size(), size / (whole.size() / 3));
@@ -59,37 +66,31 @@ TEST_F(JournalTest, ACutAtAnyByteKeepsTheWholeRecordsAndIsNoDamage) {
 TEST_F(JournalTest, RecordsBehindAHoleInTheLastCommitAreATornEnd) {
   commit(kSlow, {0});
   commit(kSlow, {1, 2, 3});
-  Bytes bytes = read_file(only_file());
-  bytes[bytes.size() * 5 / 8] ^= 1;
+  Bytes bytes = without_seal();
+  bytes[bytes.size() * 19 / 28] ^= 1;
   write_file(only_file(), bytes);
   EXPECT_THAT(rows_of(kSlow), ElementsAre(0, 1));
   EXPECT_TRUE(read().damage.empty());
 }
 
-TEST_F(JournalTest, AnyFlippedByteOfASyncedRecordIsDamageAndCostsOnlyThatRecord) {
-  for (const uint64_t offset : {0, 1, 2}) commit(kSlow, {offset});
+TEST_F(JournalTest, AnyFlippedByteOfASyncedRecordIsPutRightOrNamesThatRecordsRows) {
+  commit(kSlow, {0});
+  commit(kSlow, {1, 2});
   const Bytes whole = read_file(only_file());
-  for (size_t at = whole.size() / 3; at < whole.size() / 3 * 2; ++at) {
+  const size_t each = without_seal().size() / 3;
+  for (size_t at = 0; at < 3 * each; ++at) {
     Bytes bytes = whole;
     bytes[at] ^= 0x10;
     write_file(only_file(), bytes);
-    ASSERT_THAT(rows_of(kSlow), ElementsAre(0, 2));
-    ASSERT_EQ(read().damage.size(), 1U);
+    const bool is_in_head = at % each < kRecordHeadBytes;
+    std::set<uint64_t> expected = {0, 1, 2};
+    if (!is_in_head) expected.erase(at / each);
+    ASSERT_EQ(rows_of(kSlow), expected);
+    const std::vector<Journal::Damage> damage = read().damage;
+    ASSERT_EQ(damage.size(), 1U);
+    ASSERT_EQ(damage[0].is_corrected, is_in_head);
+    ASSERT_TRUE(is_in_head || damage[0].rows == std::pair(kSlow, RowOffset(at / each + 1)));
   }
-}
-
-TEST_F(JournalTest, DamageToASealedLastCommitIsNoTornEndAndTheFileIsKept) {
-  commit(kSlow, {0, 1, 2});
-  journal.seal();
-  commit(kSlow, {3, 4, 5});
-  journal.seal();
-  Bytes bytes = read_file(only_file());
-  bytes[bytes.size() * 7 / 12] ^= 1;
-  write_file(only_file(), bytes);
-  EXPECT_THAT(rows_of(kSlow), ElementsAre(0, 1, 2, 4, 5));
-  const std::string place = read().damage.at(0);
-  ASSERT_TRUE(Journal::start(*files, folder.path(), kFileBytes).ok());
-  EXPECT_EQ(read_file(place.substr(0, place.find(" at byte"))), bytes);
 }
 
 TEST_F(JournalTest, ASlowStreamsRowsAreCopiedForwardAndTheJournalStaysSmall) {

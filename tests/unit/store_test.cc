@@ -44,7 +44,7 @@ class StoreTest : public ::testing::Test {
 
   RowBlock stored_rows() {
     RowBlock all;
-    for (const FrameEntry& entry : value_of(store->list_frames(kId, RowOffset(), 100))) {
+    for (const FrameEntry& entry : value_of(store->list_frames(kId, RowOffset()))) {
       extend(all, value_of(decode_frame(*value_of(store->read_frame(kId, entry)), scratch)));
     }
     return all;
@@ -82,8 +82,8 @@ TEST_F(StoreTest, JournaledRowsBecomeFramesOnceAtTheNextStart) {
 TEST_F(StoreTest, AFrameMustStartWhereTheLastOneEnded) {
   ASSERT_TRUE(is_ok(append_frame(0, 100)));
   EXPECT_TRUE(fails_with(append_frame(101, 200), Code::kConflict, "stored rows end at 100"));
-  EXPECT_FALSE(append_frame(100, 200).ok());
-  EXPECT_TRUE(stored_rows() == part(0, 100));
+  EXPECT_TRUE(is_ok(append_frame(100, 200)));
+  EXPECT_TRUE(stored_rows() == part(0, 200));
 }
 
 TEST_F(StoreTest, FramesThatMissedTheIndexAreFoundAndATornOneIsCut) {

@@ -9,11 +9,22 @@
 
 namespace hartley {
 
+// The paths of PEM files.
+struct TlsOptions {
+  std::string ca;  // Who may vouch for the daemon. Empty is those whom the system trusts.
+  // For a daemon that asks who its clients are.
+  std::string certificate;
+  std::string key;
+};
+
 struct ClientOptions {
   // HOST:PORT or unix:PATH. When one cannot be reached, the next is tried.
   std::vector<std::string> servers = {"127.0.0.1:7420"};
-  // How long a writer or a subscription that has lost its daemon keeps trying.
+  // How long a writer or a subscription that has lost its daemon keeps trying, and a writer whose
+  // daemon's disk is full or failing.
   std::chrono::nanoseconds retry_for = std::chrono::seconds(30);
+  std::string token;  // A bearer token, or empty.
+  std::optional<TlsOptions> tls;
 };
 
 struct WriterOptions {
@@ -21,6 +32,8 @@ struct WriterOptions {
   size_t buffer_bytes = size_t{64} << 20;
   // The most rows in a chunk; 0 for as many as 1 MiB holds.
   uint64_t chunk_rows = 0;
+  // Told why, on a thread of the writer's, when it starts to wait for the daemon's disk.
+  std::function<void(const Status&)> on_delay;
 };
 
 // Appends to one stream. It batches what it is given, keeps rows until they are durable, and after
@@ -125,6 +138,11 @@ struct MeasureHandlers {
   std::function<Status(const MeasureInfo&, const ResultBlock&)> on_results;
 };
 
+struct HoldOutcome {
+  Hold hold;
+  std::vector<Gap> gaps;  // Rows that were gone already.
+};
+
 class Connection;
 
 // Thread-safe, and cheap to copy. It connects on first use, and a call fails with kUnavailable at
@@ -140,6 +158,16 @@ class Client {
                                                const Labels& labels = {}) const;
   Result<StreamInfo> update_stream(const std::string& name, const StreamUpdate& update) const;
   Status delete_stream(const std::string& name) const;
+
+  // It replaces a hold of that name. With no end, all later rows are held too.
+  Result<HoldOutcome> set_hold(const std::string& stream, const std::string& name,
+                               Position from = {}, Position to = {}) const;
+  Result<std::vector<Hold>> list_holds(const std::string& stream) const;
+  Status delete_hold(const std::string& stream, const std::string& name) const;
+
+  // Makes a data folder, which must be missing or empty, with all that was durable when the call
+  // began. It appears only once it is whole and synced. Gives its size.
+  Result<uint64_t> back_up(const std::string& folder) const;
 
   // Becomes the stream's writer, and so ends the one before. The stream is created if it is
   // missing, unless the spec has no channels.

@@ -24,6 +24,8 @@ enum class Code : uint8_t {
   kIo,           // The disk or a device failed.
   kUnavailable,  // The daemon cannot be reached or is stopping; worth retrying.
   kCancelled,
+  kUnauthenticated,  // The token is missing or unknown.
+  kDenied,           // The token lacks the right.
 };
 
 class [[nodiscard]] Status {

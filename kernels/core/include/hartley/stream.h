@@ -1,6 +1,7 @@
 // Streams, as a daemon's clients create and see them.
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "hartley/types.h"
@@ -14,11 +15,37 @@ struct Measures {
   std::string hop;
 };
 
+// How much of one kind of data is kept. The oldest goes once either is passed, and 0 is no limit.
+struct Keep {
+  std::optional<std::chrono::nanoseconds> age;  // Since it arrived.
+  std::optional<uint64_t> bytes;                // As stored.
+
+  bool operator==(const Keep&) const = default;
+};
+
+struct Retention {
+  Keep samples;
+  Keep results;
+  Keep events;
+
+  bool operator==(const Retention&) const = default;
+};
+
+// Keeps the rows [first, end) and their results past retention.
+struct Hold {
+  std::string name;
+  RowOffset first;
+  RowOffset end = RowOffset::max();
+
+  bool operator==(const Hold&) const = default;
+};
+
 // What is left out comes from the daemon's configuration.
 struct StreamSpec {
   Description description;
   Measures measures;
   std::string codec;
+  Retention retention;
 };
 
 // What is left out stays as it is.
@@ -28,6 +55,7 @@ struct StreamUpdate {
   std::string codec;
   Labels set_labels;
   std::vector<std::string> remove_labels;
+  Retention retention;
 };
 
 struct MeasureInfo {
@@ -49,9 +77,12 @@ struct StreamInfo {
   RowOffset durable;
   RowOffset framed;
   RowOffset measured;  // Every window that ends at or before this has its result.
-  // The framed rows, before and after compression.
+  // The framed rows that have not expired, before and after compression.
   uint64_t raw_bytes = 0;
   uint64_t stored_bytes = 0;
+  uint64_t result_bytes = 0;
+  RowOffset first;  // All rows before this have expired.
+  Retention retention;
 
   double ratio() const {
     return stored_bytes == 0 ? 0

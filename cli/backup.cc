@@ -1,0 +1,35 @@
+#include <csignal>
+
+#include "cli/options.h"
+
+namespace hartley::cli {
+namespace {
+
+struct Backup {
+  std::string folder;
+  ServerOptions server;
+
+  Status run() const {
+    // A write past the limit on file sizes should fail like any other.
+    std::signal(SIGXFSZ, SIG_IGN);
+    HARTLEY_ASSIGN(const Client client, server.connect());
+    HARTLEY_ASSIGN(const uint64_t bytes, client.back_up(folder));
+    say("copied {} to {}; 'hartley serve --data-dir' opens it", format_size(bytes),
+        printable(folder));
+    return {};
+  }
+};
+
+}  // namespace
+
+void add_backup(Command& root) {
+  Command command =
+      root.add("backup", "Copy a running daemon's data folder, as it is at one moment",
+               "hartley backup /mnt/backups/monday");
+  Backup& backup = command.runs<Backup>();
+  command.argument("FOLDER", backup.folder,
+                   "Where to put it: a new or empty folder on this machine");
+  backup.server.declare(command);
+}
+
+}  // namespace hartley::cli

@@ -1,0 +1,82 @@
+#include "daemon/node.h"
+
+#include "daemon/store/local_store.h"
+#include "daemon/store/memory_store.h"
+
+namespace hartley {
+namespace {
+
+// The memory beyond the pool. docs/architecture.md adds it up.
+constexpr size_t kOutputBytes = size_t{64} << 20;
+constexpr size_t kJournalBytes = size_t{8} << 20;
+constexpr size_t kMemoryStoreBytes = size_t{48} << 20;
+constexpr unsigned kReaderThreads = 4;
+
+LocalStoreOptions store_options(const Config& config, const Surroundings& surroundings) {
+  LocalStoreOptions options{
+      config.data_dir, config.segment_bytes, config.retention,
+      [&config](const StreamRecord& record) { return config.retention_of(record); }};
+  if (surroundings.adjust_store) surroundings.adjust_store(options);
+  return options;
+}
+
+EngineOptions engine_options(const Config& config, Metrics& metrics,
+                             const Surroundings& surroundings) {
+  const bool exits = config.on_gpu_failure == Config::GpuFailure::kExit;
+  EngineOptions options{
+      .device = config.device,
+      .pool_bytes = config.pool_bytes,
+      .batch_bytes = config.batch_bytes,
+      .cpu_lanes = static_cast<unsigned>(config.cpu_threads),
+      .gpu_lanes = static_cast<unsigned>(config.gpu_lanes),
+      .gpus = config.gpus,
+      .has_background = true,
+      .gpu_timeout = config.gpu_timeout,
+      .on_batch = [&metrics](const BatchReport& batch) { metrics.count_batch(batch); },
+      .on_gpu_failure =
+          [&metrics, exits, stop = surroundings.request_stop](const Status& failure) {
+            metrics.count_error(failure.code());
+            log::error("the GPU failed, and its work goes to the CPU until {}: {}",
+                       exits ? "the daemon has drained" : "a restart", failure.message());
+            if (exits && stop) stop();
+          }};
+  if (surroundings.adjust_engine) surroundings.adjust_engine(options);
+  return options;
+}
+
+}  // namespace
+
+Node::Node()
+    : output_(kOutputBytes),
+      journal_(kJournalBytes),
+      timers_(1, "timers"),
+      readers_(kReaderThreads, "readers") {}
+
+Node::~Node() {
+  readers_.stop();
+  timers_.stop();
+}
+
+Result<std::unique_ptr<Node>> Node::start(const Config& config, Metrics& metrics,
+                                          const Surroundings& surroundings) {
+  std::unique_ptr<Node> node(new Node());
+  if (config.backend == Config::Backend::kNone) {
+    node->store_ = open_memory_store(node->timers_, kMemoryStoreBytes);
+  } else {
+    HARTLEY_ASSIGN(node->store_, open_local_store(store_options(config, surroundings)));
+  }
+  HARTLEY_ASSIGN(node->engine_, Engine::start(engine_options(config, metrics, surroundings)));
+  node->services_.reset(new Services{config, metrics, *node->engine_, *node->store_, node->timers_,
+                                     node->readers_, node->output_, node->journal_});
+  node->registry_ = std::make_unique<Registry>(*node->services_);
+  HARTLEY_TRY(node->registry_->restore());
+  return node;
+}
+
+Status Node::drain() {
+  HARTLEY_TRY(registry_->drain(services_->config.shutdown_timeout));
+  store_->mark_complete();
+  return {};
+}
+
+}  // namespace hartley

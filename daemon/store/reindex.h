@@ -1,0 +1,11 @@
+#pragma once
+
+#include "daemon/store/data_folder.h"
+
+namespace hartley {
+
+// Makes a stream's index afresh from its segments, and sees to the holes in its results: those
+// whose rows are still there are left to be computed again. What is gone is put in the ledger.
+Status reindex(DataFolder& folder, const StreamRecord& record);
+
+}  // namespace hartley

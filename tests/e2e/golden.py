@@ -1,0 +1,144 @@
+"""Records what this version writes, for every later one to read: golden.py BINARY VERSION.
+
+It also adds what is new in the .proto files to the list of what they must keep.
+"""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from google.protobuf import descriptor_pb2
+from harness import DTYPES, ROOT, Command, Daemon, wait_for, walk
+
+GOLDEN = ROOT / "tests/data/golden"
+PROMISED = GOLDEN / "proto.txt"
+CODECS = ["fast", "default", "max", "delta+huffman", "rle+rans", "arithmetic"]
+CSV = b"time,x (g),y\n" + b"".join(
+    b"2026-01-01T00:00:%02d.5Z,%.2f,%d\n" % (i, i * i / 7, i % 3) for i in range(60)
+)
+
+
+def digest(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def proto_signatures(folder=ROOT / "proto"):
+    """A line for each thing that a client's code or messages depend on."""
+    with tempfile.NamedTemporaryFile() as out:
+        protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{folder}", f"-o{out.name}"]
+        subprocess.run([*protoc, *sorted(folder.rglob("*.proto"))], check=True)
+        files = descriptor_pb2.FileDescriptorSet.FromString(out.read()).file
+
+    def of_enums(scope, enums):
+        return {f"{scope}.{e.name}.{v.name} = {v.number}" for e in enums for v in e.value}
+
+    def of_message(scope, message):
+        name = f"{scope}.{message.name}"
+        lines = {name} | of_enums(name, message.enum_type)
+        for f in message.field:
+            kind = f.type_name or f.Type.Name(f.type)
+            choice = message.oneof_decl[f.oneof_index].name if f.HasField("oneof_index") else "-"
+            lines.add(f"{name}.{f.name} = {f.number} {f.Label.Name(f.label)} {kind} {choice}")
+        return lines.union(*(of_message(name, inner) for inner in message.nested_type))
+
+    lines = set()
+    for file in files:
+        scope = f"{Path(file.name).name} {file.package}"
+        lines = lines.union(
+            of_enums(scope, file.enum_type), *(of_message(scope, m) for m in file.message_type)
+        )
+        for service in file.service:
+            for m in service.method:
+                request = f"{'stream ' * m.client_streaming}{m.input_type}"
+                lines.add(
+                    f"{scope}.{service.name}/{m.name}({request}) {'stream ' * m.server_streaming}{m.output_type}"
+                )
+    return lines
+
+
+def contents(daemon):
+    """All that a client can see of a daemon's streams."""
+    seen = {"holds": daemon.cli.json("holds")}
+    for name in [stream["name"] for stream in daemon.cli.json("streams")]:
+        results = [
+            (r["measure"], r["start"], r["channel"], r["value"]) for r in daemon.results(name)
+        ]
+        kept = (
+            "id",
+            "type",
+            "channels",
+            "labels",
+            "codec",
+            "measures",
+            "rows",
+            "first",
+            "retention",
+        )
+        seen[name] = {
+            "stream": {key: daemon.stream(name)[key] for key in kept},
+            "csv": digest(daemon.cli("pull", name, "--skip-gaps", "--format", "csv")),
+            "windows": digest(json.dumps(sorted(r[:3] for r in results)).encode()),
+            "sum": sum(r[3] for r in results if isinstance(r[3], float)),
+        }
+    return seen
+
+
+def write_files(hartley, folder):
+    folder.mkdir()
+    digests = {}
+    for index, dtype in enumerate([*DTYPES, "i16", "f32"]):
+        codec, channels = CODECS[index % len(CODECS)], 1 + index % 3
+        rows, name = walk(dtype, 1500, channels, index).tobytes(), f"{dtype}-{index}.hty"
+        shape = ("--dtype", dtype, "--channels", channels, "--rate", "1/3")
+        hartley("compress", "-", *shape, "--codec", codec, "-o", folder / name, input=rows)
+        digests[name] = digest(rows)
+    hartley("compress", "-", "-o", folder / "timestamps.hty", input=CSV)
+    return digests | {"timestamps.hty": digest(hartley("decompress", folder / "timestamps.hty"))}
+
+
+def write_folder(binary, scratch, folder):
+    """As a kill leaves it, with rows in the journal."""
+    daemon = Daemon(binary, scratch, config="streams: []")
+    daemon.cli("push", "table", "-", "--window", 20, "--label", "site=north", input=CSV)
+    daemon.cli("streams", "update", "table", "--measure", "histogram:bins=4,window=10")
+    daemon.cli("push", "table", "-", "--codec", "max", input=CSV)
+    for seed in range(6):
+        daemon.push("rolling", walk("i16", 512, 2, seed), "--rate", 100, "--measure", "std")
+    daemon.cli("holds", "set", "rolling", "event", "--from", 600, "--to", 700)
+    daemon.cli(
+        "streams", "update", "rolling", "--keep", "samples.size=1500B", "--keep", "events.age=30d"
+    )
+    wait_for(lambda: len(list(daemon.data.glob("segments/*/*.hty"))) == 3)
+    push = daemon.cli.spawn(
+        "push", "journaled", "-", "--dtype", "u8", "--window", 100, stdin=subprocess.PIPE
+    )
+    push.stdin.write(walk("u8", 350).tobytes())
+    push.stdin.flush()
+    wait_for(lambda: (daemon.stream("journaled") or {}).get("durable") == 350)
+    seen = contents(daemon)
+    daemon.kill()
+    push.kill()
+    shutil.copytree(daemon.data, folder, ignore=shutil.ignore_patterns("lock", "*-shm"))
+    return seen
+
+
+def main(binary, version):
+    target = GOLDEN / version
+    if not target.exists():
+        target.mkdir(parents=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            expected = {
+                "files": write_files(Command(binary), target / "files"),
+                "folder": write_folder(binary, Path(scratch), target / "folder"),
+            }
+        (target / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+    earlier = set(PROMISED.read_text().splitlines()) if PROMISED.exists() else set()
+    PROMISED.write_text("\n".join(sorted(earlier | proto_signatures())) + "\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

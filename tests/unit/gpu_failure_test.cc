@@ -1,0 +1,126 @@
+// A GPU that fails in the middle of ingest changes no row and no result.
+#include <gmock/gmock.h>
+
+#include <latch>
+
+#include "gpu_faults.h"
+#include "pretend_gpu.h"
+#include "rig.h"
+
+namespace hartley::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr int kStreams = 3;
+constexpr int kChunks = 40;
+constexpr uint64_t kChunkRows = 5000;
+
+// The chunks are not waited for, so `halfway` finds work on every lane.
+void ingest_and_check(Rig& rig, const std::function<void()>& halfway = [] {}) {
+  ASSERT_TRUE(is_ok(rig.start()));
+  std::vector<std::unique_ptr<RigWriter>> writers;
+  writers.reserve(kStreams);
+  for (int i = 0; i < kStreams; ++i) writers.push_back(rig.writer(std::to_string(i)));
+  for (int chunk = 1; chunk < kChunks; ++chunk) {
+    for (const auto& writer : writers) writer->send(kChunkRows, true);
+    if (chunk == kChunks / 2) halfway();
+  }
+  for (int i = 0; i < kStreams; ++i) {
+    ASSERT_TRUE(is_ok(writers[i]->write(kChunkRows)));
+    const ReadBack back = rig.read_back(std::to_string(i));
+    EXPECT_TRUE(is_ok(back.wrong));
+    EXPECT_EQ(back.end.value, kChunks * kChunkRows);
+    EXPECT_TRUE(back.row_gaps.empty() && back.result_gaps.empty());
+  }
+  EXPECT_THAT(rig.metrics_text(), HasSubstr("hartley_gpu_state{state=\"failed\"} 1"));
+}
+
+void pretend(Rig& rig, const std::function<Status()>& before) {
+  rig.surroundings.adjust_engine = [before](EngineOptions& options) {
+    use_pretend_gpu(options, before);
+  };
+}
+
+// CUDA cannot be used again in a process where it has failed, and a stuck lane's memory is leaked.
+void in_own_process(const std::function<void()>& body) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(
+      {
+        body();
+        std::_Exit(::testing::Test::HasFailure() ? 1 : 0);
+      },
+      ::testing::ExitedWithCode(0), "");
+}
+
+TEST(GpuFailure, ABatchThatFailsIsRedoneAndTheSettingAsksForAStop) {
+  for (const auto policy : {Config::GpuFailure::kCpu, Config::GpuFailure::kExit}) {
+    std::atomic<int> left = 7;
+    std::atomic<int> stops = 0;
+    Rig rig;
+    rig.config.on_gpu_failure = policy;
+    rig.surroundings.request_stop = [&] { ++stops; };
+    pretend(rig, [&] { return --left < 0 ? Status(Code::kIo, "fell off the bus") : Status(); });
+    ingest_and_check(rig);
+    EXPECT_TRUE(is_ok(rig.drain_and_stop()));
+    EXPECT_EQ(stops, policy == Config::GpuFailure::kExit ? 1 : 0);
+  }
+}
+
+TEST(GpuFailure, ABatchThatNeverReturnsIsRedoneAndDoesNoHarmIfItDoes) {
+  in_own_process([] {
+    std::atomic<int> left = 7;
+    std::atomic<int> stuck = 0;
+    std::latch release(1);
+    {
+      Rig rig;
+      rig.config.gpu_timeout = std::chrono::milliseconds(300);
+      pretend(rig, [&] {
+        if (--left >= 0) return Status();
+        ++stuck;
+        release.wait();
+        --stuck;
+        return Status();
+      });
+      ingest_and_check(rig);
+      EXPECT_TRUE(is_ok(rig.drain_and_stop()));
+    }
+    EXPECT_GT(stuck, 0);
+    release.count_down();
+    EXPECT_TRUE(eventually([&] { return stuck == 0; }));
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  });
+}
+
+TEST(GpuFailure, OneThatCannotStartIsReportedAndTheCpuDoesTheWork) {
+  Rig rig;
+  rig.surroundings.adjust_engine = [](EngineOptions& options) {
+    options.device = DeviceChoice::kAuto;
+    options.open_gpu = [](auto, auto) -> Result<std::unique_ptr<Gpu>> {
+      return Status(Code::kIo, "out of memory");
+    };
+  };
+  ingest_and_check(rig);
+}
+
+TEST(GpuFailure, ARealKernelFaultChangesNoOutput) {
+  if (engine_on(Device::kGpu) == nullptr) GTEST_SKIP() << "skipped: no GPU";
+  in_own_process([] {
+    Rig rig;
+    rig.config.device = DeviceChoice::kGpu;
+    ingest_and_check(rig, fault_gpu);
+  });
+}
+
+TEST(GpuFailure, NoFreeDeviceMemoryAtStartChangesNoOutput) {
+  if (engine_on(Device::kGpu) == nullptr) GTEST_SKIP() << "skipped: no GPU";
+  in_own_process([] {
+    fill_gpu();
+    Rig rig;
+    rig.config.device = DeviceChoice::kAuto;
+    ingest_and_check(rig);
+  });
+}
+
+}  // namespace
+}  // namespace hartley::testing
