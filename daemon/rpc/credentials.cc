@@ -32,8 +32,9 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
     const std::shared_ptr<const Tls> tls = own.gate_.tls();
     if (std::exchange(own.given_, tls) == tls) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     const grpc_ssl_pem_key_cert_pair pair{tls->key.c_str(), tls->certificate.c_str()};
-    *config = grpc_ssl_server_certificate_config_create(
-        tls->is_mutual() ? tls->client_ca.c_str() : nullptr, &pair, 1);
+    // gRPC asserts that there are authorities, even where it will ask no client for a certificate.
+    const std::string& authorities = tls->is_mutual() ? tls->client_ca : tls->certificate;
+    *config = grpc_ssl_server_certificate_config_create(authorities.c_str(), &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

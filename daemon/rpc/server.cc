@@ -17,6 +17,13 @@
 namespace hartley {
 namespace {
 
+// What gRPC calls an error is mostly a client's, such as a failed handshake.
+void log_for_grpc(gpr_log_func_args* entry) {
+  if (std::string_view(entry->message).starts_with("assertion failed"))
+    return log::error("gRPC: {}", entry->message);
+  log::debug("gRPC: {}", entry->message);
+}
+
 // Threads for unary calls, besides those of the readers and the one-off calls.
 constexpr int kUnaryThreads = 256;
 constexpr int kLeastPingMilliseconds = 5000;
@@ -43,7 +50,7 @@ class Server final : public RpcServer {
     const Config& config = registry_.services().config;
     // Never undone: gRPC's last shutdown waits up to 10 s for a poller once any write has blocked.
     grpc_init();
-    gpr_set_log_function([](gpr_log_func_args* entry) { log::debug("gRPC: {}", entry->message); });
+    gpr_set_log_function(log_for_grpc);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 

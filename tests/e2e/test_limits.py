@@ -10,7 +10,6 @@ from pathlib import Path
 import grpc
 import pytest
 from harness import wait_for, walk
-from plain_decoder import crc32c
 
 U8 = {"type": "SAMPLE_TYPE_U8", "channels": [{}]}
 SMALL = """
@@ -28,6 +27,15 @@ def varint(value):
 
 def field(number, body):
     return varint(number << 3 | 2) + varint(len(body)) + body
+
+
+def crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    return crc ^ 0xFFFFFFFF
 
 
 def claiming(file, rows, length=None):

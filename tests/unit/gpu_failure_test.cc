@@ -16,7 +16,7 @@ constexpr int kStreams = 3;
 constexpr int kChunks = 40;
 constexpr uint64_t kChunkRows = 5000;
 
-// The chunks are not waited for, so `halfway` finds work on every lane.
+// `halfway` finds some batches done, and work on every lane.
 void ingest_and_check(Rig& rig, const std::function<void()>& halfway = [] {}) {
   ASSERT_TRUE(is_ok(rig.start()));
   std::vector<std::unique_ptr<RigWriter>> writers;
@@ -24,6 +24,9 @@ void ingest_and_check(Rig& rig, const std::function<void()>& halfway = [] {}) {
   for (int i = 0; i < kStreams; ++i) writers.push_back(rig.writer(std::to_string(i)));
   for (int chunk = 1; chunk < kChunks; ++chunk) {
     for (const auto& writer : writers) writer->send(kChunkRows, true);
+    if (chunk == kChunks / 4) {
+      for (const auto& writer : writers) ASSERT_TRUE(is_ok(writer->write(0)));
+    }
     if (chunk == kChunks / 2) halfway();
   }
   for (int i = 0; i < kStreams; ++i) {
@@ -55,13 +58,13 @@ void in_own_process(const std::function<void()>& body) {
 
 TEST(GpuFailure, ABatchThatFailsIsRedoneAndTheSettingAsksForAStop) {
   for (const auto policy : {Config::GpuFailure::kCpu, Config::GpuFailure::kExit}) {
-    std::atomic<int> left = 7;
+    std::atomic<bool> is_broken = false;
     std::atomic<int> stops = 0;
     Rig rig;
     rig.config.on_gpu_failure = policy;
     rig.surroundings.request_stop = [&] { ++stops; };
-    pretend(rig, [&] { return --left < 0 ? Status(Code::kIo, "fell off the bus") : Status(); });
-    ingest_and_check(rig);
+    pretend(rig, [&] { return is_broken ? Status(Code::kIo, "fell off the bus") : Status(); });
+    ingest_and_check(rig, [&] { is_broken = true; });
     EXPECT_TRUE(is_ok(rig.drain_and_stop()));
     EXPECT_EQ(stops, policy == Config::GpuFailure::kExit ? 1 : 0);
   }
@@ -69,20 +72,20 @@ TEST(GpuFailure, ABatchThatFailsIsRedoneAndTheSettingAsksForAStop) {
 
 TEST(GpuFailure, ABatchThatNeverReturnsIsRedoneAndDoesNoHarmIfItDoes) {
   in_own_process([] {
-    std::atomic<int> left = 7;
+    std::atomic<bool> is_broken = false;
     std::atomic<int> stuck = 0;
     std::latch release(1);
     {
       Rig rig;
       rig.config.gpu_timeout = std::chrono::milliseconds(300);
       pretend(rig, [&] {
-        if (--left >= 0) return Status();
+        if (!is_broken) return Status();
         ++stuck;
         release.wait();
         --stuck;
         return Status();
       });
-      ingest_and_check(rig);
+      ingest_and_check(rig, [&] { is_broken = true; });
       EXPECT_TRUE(is_ok(rig.drain_and_stop()));
     }
     EXPECT_GT(stuck, 0);
