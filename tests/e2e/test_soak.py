@@ -86,6 +86,9 @@ def test_soak(start_daemon, generated, pytestconfig, sanitized):
             f"{memory:6.0f} MiB {descriptors:5.0f} descriptors {threads:5.0f} threads {disk:6.0f} MiB of disk"
         )
     wait_for(lambda: resources()[1] <= at_rest[1] + 16 and resources()[2] <= at_rest[2] + 8)
+    # The rows of a writer that vanished stay in the pool until their frame ends.
+    for worker in range(3):
+        daemon.push(f"lasting/{worker}", SAMPLES[:1])
     wait_for(lambda: daemon.metrics()["hartley_pool_used_bytes"] == 0)
     assert len(list(daemon.data.glob("segments/*"))) == 3
     # It takes some minutes for the pool and the heap to be touched all over.
