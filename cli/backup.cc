@@ -1,12 +1,14 @@
 #include <csignal>
 
 #include "cli/options.h"
+#include "daemon/store/check.h"
 
 namespace hartley::cli {
 namespace {
 
 struct Backup {
   std::string folder;
+  bool skip_check = false;
   ServerOptions server;
 
   Status run() const {
@@ -14,8 +16,16 @@ struct Backup {
     std::signal(SIGXFSZ, SIG_IGN);
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_ASSIGN(const uint64_t bytes, client.back_up(folder));
-    say("copied {} to {}; 'hartley serve --data-dir' opens it", format_size(bytes),
-        printable(folder));
+    say("copied {} to {}; 'hartley serve --pause-retention --data-dir' opens it",
+        format_size(bytes), printable(folder));
+    if (skip_check) return {};
+    HARTLEY_ASSIGN(const CheckReport report, check_folder({folder}));
+    if (report.has_damage()) {
+      return error(Code::kDamaged,
+                   "the copy is damaged, and the original may be too; keep older backups, and see "
+                   "'hartley check --data-dir {}'",
+                   printable(folder));
+    }
     return {};
   }
 };
@@ -29,6 +39,7 @@ void add_backup(Command& root) {
   Backup& backup = command.runs<Backup>();
   command.argument("FOLDER", backup.folder,
                    "Where to put it: a new or empty folder on this machine");
+  command.flag("--skip-check", backup.skip_check, "Do not read the copy back to look for damage");
   backup.server.declare(command);
 }
 

@@ -53,18 +53,20 @@ struct Check {
 
   Status check_data() const {
     HARTLEY_ASSIGN(const Style style, parse_style(format, false));
-    HARTLEY_ASSIGN(CheckReport report, check_folder({folder}));
+    const LocalStoreOptions options{
+        .folder = folder, .files = FileSystem::posix(FileSystem::BadSectors::kReadAsZeros)};
+    HARTLEY_ASSIGN(CheckReport report, check_folder(options));
     if (repair && report.has_damage()) {
-      HARTLEY_TRY(repair_folder({folder}));
-      HARTLEY_ASSIGN(report, check_folder({folder}));
+      HARTLEY_TRY(repair_folder(options));
+      HARTLEY_ASSIGN(report, check_folder(options));
     }
     for (const Flaw& flaw : report.flaws) print(flaw, style);
     std::fflush(stdout);
     if (report.has_damage()) {
       return error(Code::kDamaged, "{} is {}", printable(folder),
-                   repair
-                       ? "still damaged; is the disk failing?"
-                       : "damaged; --repair keeps all that can be read, and moves the rest aside");
+                   repair ? "still damaged; is the disk failing?"
+                          : "damaged; restore what a backup has, and then --repair keeps all that "
+                            "can be read, and moves the rest aside");
     }
     say("{} is sound{}: {} streams, {} frames, {}", printable(folder),
         report.flaws.empty() ? "" : ", but for what is listed as lost", report.streams,

@@ -54,6 +54,7 @@ struct Set : Change {
   std::string from;
   std::string to;
   ZoneOption zone;
+  bool force = false;
 
   Status run() const {
     HARTLEY_TRY(check_stream_name(stream));
@@ -61,6 +62,12 @@ struct Set : Change {
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_ASSIGN(const Position start, parse_position("--from", from, in_zone, client, stream));
     HARTLEY_ASSIGN(const Position end, parse_position("--to", to, in_zone, client, stream));
+    HARTLEY_ASSIGN(const std::vector<Hold> holds, client.list_holds(stream));
+    for (const Hold& old : holds) {
+      if (force || old.name != name) continue;
+      return error(Code::kExists, "'{}' holds the rows from {} to {}; add --force to let them go",
+                   name, old.first, end_of(old));
+    }
     HARTLEY_ASSIGN(const HoldOutcome outcome, client.set_hold(stream, name, start, end));
     const Hold& hold = outcome.hold;
     say("'{}' holds the rows of '{}' from {} {}", name, stream, hold.first,
@@ -97,6 +104,7 @@ void add_holds(Command& root) {
   setting.option("--from", "OFFSET|TIME", set.from, "The first row (default: the oldest)");
   setting.option("--to", "OFFSET|TIME", set.to,
                  "The first row to leave out (default: none, so later rows are held too)");
+  setting.flag("--force", set.force, "Replace a hold of that name");
   set.zone.declare(setting);
 
   Command deleting = command.add("delete", "Leave a held range to retention again");

@@ -43,7 +43,8 @@ Result<int64_t> first_time(const Client& client, const std::string& stream) {
                                      .on_stream =
                                          [&](const StreamInfo& info) {
                                            clock = info.description.clock;
-                                           return Status();
+                                           time = info.earliest_expired_time;
+                                           return time ? Status(Code::kCancelled, "") : Status();
                                          },
                                      .on_gap = [](const Gap&) { return Status(); }});
   if (!time) HARTLEY_TRY(status);

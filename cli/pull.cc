@@ -43,6 +43,8 @@ struct Pull {
               return sink->write(rows);
             },
         .on_stream = [&](const StreamInfo& stream) -> Status {
+          if (from.empty() && stream.first > RowOffset())
+            say("hartley: the rows before {} have expired", stream.first);
           HARTLEY_ASSIGN(sink, open_sink(*file, format, stream.description));
           return {};
         },

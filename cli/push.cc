@@ -128,7 +128,10 @@ struct Push {
     const Status written = write_all(*opened.source, *writer, std::move(block), reached);
     const Status flushed = writer->flush();
     if (const Status& failure = written.ok() ? flushed : written; !failure.ok()) {
-      if (writer->durable() == first || failure.code() == Code::kSuperseded) return failure;
+      // After these, the stream is no longer what this writer knew.
+      if (writer->durable() == first || failure.code() == Code::kSuperseded ||
+          failure.code() == Code::kDamaged)
+        return failure;
       return error(failure.code(), "{}. The stream has its rows up to {}{}", failure.message(),
                    writer->durable(),
                    resume || first == RowOffset() ? "; --resume goes on from there" : "");

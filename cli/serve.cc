@@ -12,13 +12,19 @@ namespace {
 struct Serve {
   ConfigSources sources;
   bool insecure = false;
+  bool pause_retention = false;
 
   Status run() {
     if (insecure) sources.flags["insecure"] = "true";
+    if (pause_retention) sources.flags["store.pause_retention"] = "true";
     std::erase_if(sources.flags, [](const auto& flag) { return flag.second.empty(); });
     if (const char* file = std::getenv("HARTLEY_CONFIG"); file != nullptr && sources.file.empty())
       sources.file = file;
     HARTLEY_ASSIGN(Config config, load_config(sources));
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      const std::string_view name = split(*entry, '=')[0];
+      if (is_misspelt_variable(name)) log::warn("{} is not a setting, and is ignored", name);
+    }
 
     // Blocked before any thread starts, so that they all leave these to sigwait().
     sigset_t stops;
@@ -40,9 +46,10 @@ struct Serve {
     int received = 0;
     while (sigwait(&awaited, &received) == 0 && received == SIGHUP) {
       const Status reloaded = daemon->reload();
-      reloaded.ok() ? log::info("reloaded the certificates and the tokens")
-                    : log::error("the reload failed, and what is wrong stays as it was: {}",
-                                 reloaded.message());
+      reloaded.ok()
+          ? log::info("reloaded any certificates and tokens; other settings take a restart")
+          : log::error("the reload failed, and what is wrong stays as it was: {}",
+                       reloaded.message());
     }
     const bool for_gpu = ends_with_gpu && daemon->has_gpu_failed();
     log::info("draining, on {}", for_gpu               ? "the GPU's failure"
@@ -81,6 +88,8 @@ void add_serve(Command& root) {
   command.option("--device", "DEVICE", sources.flags["device"], "auto (the default), cpu or gpu");
   command.flag("--insecure", serve.insecure,
                "Listen beyond loopback without TLS and authentication");
+  command.flag("--pause-retention", serve.pause_retention,
+               "Let nothing expire, as when opening a backup");
 }
 
 }  // namespace hartley::cli

@@ -6,14 +6,13 @@
 namespace hartley::cli {
 namespace {
 
-// Only the limits that there are.
 Json json_of(const Retention& retention) {
   Json json = Json::object();
   for (const auto& [kind, keep] :
        {std::pair("samples", retention.samples), std::pair("results", retention.results),
         std::pair("events", retention.events)}) {
-    if (keep.age > Duration()) json[kind]["age"] = format_duration(*keep.age);
-    if (keep.bytes > 0U) json[kind]["size"] = *keep.bytes;
+    if (keep.age) json[kind]["age"] = *keep.age > Duration() ? format_duration(*keep.age) : "none";
+    if (keep.bytes) json[kind]["size"] = *keep.bytes > 0 ? Json(*keep.bytes) : Json("none");
   }
   return json;
 }
@@ -33,7 +32,8 @@ Json json_of(const StreamInfo& stream) {
                {"ratio", stream.ratio()},
                {"result_bytes", stream.result_bytes},
                {"first", stream.first.value},
-               {"retention", json_of(stream.retention)}});
+               {"retention", json_of(stream.retention)},
+               {"effective_retention", json_of(stream.effective_retention)}});
   for (const MeasureInfo& measure : stream.measures) {
     json["measures"].push_back({{"id", measure.id},
                                 {"name", measure.name},
@@ -55,6 +55,7 @@ std::vector<std::string> row_of(const StreamInfo& stream) {
           std::to_string(description.channels.size()),
           describe(description.clock),
           std::to_string(stream.accepted.value),
+          std::to_string(stream.first.value),
           format_size(stream.stored_bytes),
           stream.stored_bytes == 0 ? "-" : fmt::format("{:.2f}", stream.ratio()),
           labels.empty() ? "-" : labels,
@@ -72,8 +73,9 @@ struct List {
     HARTLEY_ASSIGN(const Labels wanted, parse_labels(labels));
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_ASSIGN(const std::vector<StreamInfo> streams, client.list_streams(pattern, wanted));
-    std::vector<std::vector<std::string>> table = {
-        {"NAME", "TYPE", "CHANNELS", "CLOCK", "ROWS", "STORED", "RATIO", "LABELS", "MEASURES"}};
+    std::vector<std::vector<std::string>> table = {{"NAME", "TYPE", "CHANNELS", "CLOCK", "ROWS",
+                                                    "EXPIRED", "STORED", "RATIO", "LABELS",
+                                                    "MEASURES"}};
     for (const StreamInfo& stream : streams) {
       if (style == Style::kJson) fmt::print("{}\n", json_of(stream).dump());
       table.push_back(row_of(stream));
@@ -185,7 +187,7 @@ struct Update : Change {
           Code::kUsage,
           "--window and --hop go with --measure, since a changed window makes a new measure");
     } else if (update.codec.empty() && labels.empty() && update.remove_labels.empty() &&
-               keep.pairs.empty()) {
+               keep.pairs.empty() && !update.replace_retention) {
       return error(Code::kUsage,
                    "nothing to change; give --measure, --codec, --keep, --label or --remove-label");
     }
@@ -197,8 +199,14 @@ struct Update : Change {
 };
 
 struct Delete : Change {
+  bool force = false;
+
   Status run() const {
     HARTLEY_ASSIGN(const Client client, connect());
+    if (const auto holds = client.list_holds(name); !force && holds.ok() && !holds->empty()) {
+      return error(Code::kConflict, "stream '{}' has the hold '{}'; add --force to delete it too",
+                   name, holds->front().name);
+    }
     HARTLEY_TRY(client.delete_stream(name));
     say("deleted '{}'", name);
     return {};
@@ -242,6 +250,8 @@ void add_update(Command& parent, const ServerOptions& server) {
   command.option("--label", "KEY=VALUE", update.labels, "A label to set");
   command.option("--remove-label", "KEY", update.update.remove_labels, "A label to remove");
   update.keep.declare(command);
+  command.flag("--reset-keep", update.update.replace_retention,
+               "Drop the stream's own retention first, so that the configuration's applies");
 }
 
 }  // namespace
@@ -257,7 +267,9 @@ void add_streams(Command& root) {
   add_create(command, list.server);
   add_update(command, list.server);
   Command remove = command.add("delete", "Delete a stream, with its rows and results");
-  remove.runs<Delete>().declare(remove, list.server);
+  Delete& deletion = remove.runs<Delete>();
+  deletion.declare(remove, list.server);
+  remove.flag("--force", deletion.force, "Even if it has holds");
 }
 
 }  // namespace hartley::cli

@@ -136,6 +136,11 @@ Outcome Connection::outcome_of(const grpc::Status& status,
                    "the server at {} does not have this call; is it hartley, and up to date?",
                    server);
     default:
+      if (options_.tls && cause.empty()) {
+        return error(Code::kInvalid,
+                     "TLS cannot be set up; check that --ca and --cert are certificates, and that "
+                     "--key is the key of --cert");
+      }
       if (whole.find("failed to connect") != std::string::npos &&
           whole.find("refused") == std::string::npos &&
           whole.find("No such file") == std::string::npos) {

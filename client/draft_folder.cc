@@ -1,6 +1,7 @@
 #include "draft_folder.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -39,6 +40,10 @@ Result<std::unique_ptr<DraftFolder>> DraftFolder::create(const std::string& path
       !(fs::is_directory(whole, failure) && fs::is_empty(whole, failure)))
     return error(Code::kExists, "{} exists and is not an empty folder; name a new one",
                  printable(path));
+  if (struct stat own{}, above{}; stat(whole.c_str(), &own) == 0 &&
+                                  stat(whole.parent_path().c_str(), &above) == 0 &&
+                                  own.st_dev != above.st_dev)
+    return error(Code::kExists, "{} is a mount point; name a new folder in it", printable(path));
   std::string draft = whole.string() + ".partial-XXXXXX";
   if (mkdtemp(draft.data()) == nullptr)
     return system_error("create a folder beside", printable(path));

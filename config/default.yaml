@@ -26,6 +26,7 @@ store:
   frame_age: 10m
   segment_size: 64MiB
   max_streams: 100000
+  pause_retention: false
   retention:
     samples: {age: none, size: none}
     results: {age: none, size: none}

@@ -32,6 +32,7 @@ hartley_layer(daemon
   rpc/ingest_session.cc
   rpc/measure.cc
   rpc/read.cc
+  rpc/reflection.cc
   rpc/request_source.cc
   rpc/server.cc
   rpc/service.cc
@@ -56,15 +57,22 @@ hartley_layer(daemon
   store/recovery.cc
   store/reindex.cc
   store/repair.cc
+  store/reserve.cc
   store/segment_reader.cc
   store/segment_recovery.cc
   store/segments.cc
   store/snapshot.cc
   store/sqlite.cc
-  store/sweeper.cc)
+  store/sweeper.cc
+  store/upkeep.cc)
 target_link_libraries(hartley_daemon
   PUBLIC hartley_engine hartley_formats hartley_proto PkgConfig::prometheus
   PRIVATE Boost::headers OpenSSL::SSL PkgConfig::abseil PkgConfig::yaml spdlog::spdlog
           SQLite::SQLite3 ${HARTLEY_GRPC_REFLECTION})
 set_source_files_properties(http/exposition.cc PROPERTIES
   COMPILE_DEFINITIONS HARTLEY_VERSION="${PROJECT_VERSION}")
+
+if(HARTLEY_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # It warns of each of Asio's fences.
+  target_compile_options(hartley_daemon PRIVATE -Wno-tsan)
+endif()

@@ -126,6 +126,7 @@ const std::vector<Key>& keys() {
       {"store.frame_age", duration(&Config::frame_age, "1ms", "365d")},
       {"store.segment_size", size(&Config::segment_bytes, kMiB, 1024 * kMiB)},
       {"store.max_streams", count(&Config::max_streams, 1, 1'000'000)},
+      {"store.pause_retention", choice(&Config::pause_retention, {"false", "true"})},
       retention("store.retention.samples.age"),
       retention("store.retention.samples.size"),
       retention("store.retention.results.age"),
@@ -334,6 +335,17 @@ Result<Config> parse_config(std::string_view text) {
   HARTLEY_TRY(yaml::parse(text, yaml::Text::kPlain,
                           [&](const YAML::Node& root) { return read_section(root, "", config); }));
   return config;
+}
+
+bool is_misspelt_variable(std::string_view name) {
+  bool is_near = false;
+  for (const Key& key : keys()) {
+    if (name == variable_of(key.path)) return false;
+    const size_t dot = key.path.find('.');
+    is_near = is_near || (dot != std::string_view::npos &&
+                          name.starts_with(variable_of(key.path.substr(0, dot + 1))));
+  }
+  return is_near;
 }
 
 Result<Config> load_config(const ConfigSources& sources) {

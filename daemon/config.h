@@ -54,6 +54,7 @@ struct Config {
   uint64_t segment_bytes = uint64_t{64} << 20;
   uint64_t max_streams = 100'000;
   Retention retention;
+  bool pause_retention = false;
 
   uint64_t grpc_threads = 0;
   uint64_t max_message = uint64_t{32} << 20;
@@ -95,6 +96,8 @@ struct ConfigSources {
 
 // Flags beat HARTLEY_* variables, which beat the file.
 Result<Config> load_config(const ConfigSources& sources);
+// Whether a variable is named like those of a section, as in HARTLEY_TLS_, but is none of them.
+bool is_misspelt_variable(std::string_view name);
 // Of a file's text alone.
 Result<Config> parse_config(std::string_view text);
 

@@ -23,6 +23,7 @@ class RunningDaemon final : public Daemon {
     ready_ = &registry;
     log::info("{} streams; store: {}; GPU: {}", registry.list().size(),
               registry.services().store.is_durable() ? config_.data_dir : "none", gpu_note());
+    if (config_.pause_retention) log::warn("retention is paused: nothing expires");
     log::info("TLS: {}; tokens: {}",
               !gate_->tls()               ? "none"
               : gate_->tls()->is_mutual() ? "mutual"

@@ -61,8 +61,9 @@ std::string words_of(int problem) { return std::generic_category().message(probl
 bool reaches_beyond_loopback(const std::string& address) {
   if (address.starts_with(kUnix)) return false;
   const Result<Addresses> all = resolve(address);
-  for (const addrinfo* found = all.ok() ? all->get() : nullptr; found != nullptr;
-       found = found->ai_next) {
+  // It may yet resolve when it is bound.
+  if (!all.ok()) return true;
+  for (const addrinfo* found = all->get(); found != nullptr; found = found->ai_next) {
     if (!is_loopback(*found)) return true;
   }
   return false;

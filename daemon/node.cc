@@ -15,7 +15,8 @@ constexpr unsigned kReaderThreads = 4;
 LocalStoreOptions store_options(const Config& config, const Surroundings& surroundings) {
   LocalStoreOptions options{
       config.data_dir, config.segment_bytes, config.retention,
-      [&config](const StreamRecord& record) { return config.retention_of(record); }};
+      [&config](const StreamRecord& record) { return config.retention_of(record); },
+      config.pause_retention};
   if (surroundings.adjust_store) surroundings.adjust_store(options);
   return options;
 }

@@ -16,14 +16,10 @@ void put_keep(const Keep& keep, v1::Keep& out) {
   if (keep.bytes) out.set_bytes(*keep.bytes);
 }
 
-template <typename Message>
-void put_retention(const Retention& retention, Message& out) {
-  if (retention.samples != Keep())
-    put_keep(retention.samples, *out.mutable_retention()->mutable_samples());
-  if (retention.results != Keep())
-    put_keep(retention.results, *out.mutable_retention()->mutable_results());
-  if (retention.events != Keep())
-    put_keep(retention.events, *out.mutable_retention()->mutable_events());
+void put_retention(const Retention& retention, v1::Retention& out) {
+  if (retention.samples != Keep()) put_keep(retention.samples, *out.mutable_samples());
+  if (retention.results != Keep()) put_keep(retention.results, *out.mutable_results());
+  if (retention.events != Keep()) put_keep(retention.events, *out.mutable_events());
 }
 
 Retention retention_of(const v1::Retention& message) {
@@ -110,7 +106,7 @@ void to_proto(const StreamSpec& spec, v1::StreamSpec& out) {
   put_description(spec.description, out);
   to_proto(spec.measures, *out.mutable_measures());
   out.set_codec(spec.codec);
-  put_retention(spec.retention, out);
+  if (spec.retention != Retention()) put_retention(spec.retention, *out.mutable_retention());
 }
 
 Result<StreamSpec> from_proto(const std::string& name, const v1::StreamSpec& message) {
@@ -124,7 +120,8 @@ void to_proto(const StreamUpdate& update, v1::UpdateStreamRequest& out) {
   if (update.measures) to_proto(*update.measures, *out.mutable_measures());
   out.set_keep_measures(update.keep_measures);
   out.set_codec(update.codec);
-  put_retention(update.retention, out);
+  put_retention(update.retention, *out.mutable_retention());
+  out.set_replace_retention(update.replace_retention);
   out.mutable_set_labels()->insert(update.set_labels.begin(), update.set_labels.end());
   for (const std::string& key : update.remove_labels) out.add_remove_labels(key);
 }
@@ -135,7 +132,8 @@ StreamUpdate from_proto(const v1::UpdateStreamRequest& message) {
       .codec = message.codec(),
       .set_labels = {message.set_labels().begin(), message.set_labels().end()},
       .remove_labels = {message.remove_labels().begin(), message.remove_labels().end()},
-      .retention = retention_of(message.retention())};
+      .retention = retention_of(message.retention()),
+      .replace_retention = message.replace_retention()};
   if (message.has_measures()) update.measures = from_proto(message.measures());
   return update;
 }
@@ -162,7 +160,9 @@ void to_proto(const StreamInfo& info, v1::Stream& out) {
   out.set_ratio(info.ratio());
   out.set_result_bytes(info.result_bytes);
   out.set_first_offset(info.first.value);
-  put_retention(info.retention, out);
+  put_retention(info.retention, *out.mutable_retention());
+  put_retention(info.effective_retention, *out.mutable_effective_retention());
+  if (info.earliest_expired_time) out.set_earliest_expired_time(*info.earliest_expired_time);
 }
 
 Result<StreamInfo> from_proto(const v1::Stream& message) {
@@ -177,7 +177,10 @@ Result<StreamInfo> from_proto(const v1::Stream& message) {
                   .stored_bytes = message.stored_bytes(),
                   .result_bytes = message.result_bytes(),
                   .first = RowOffset(message.first_offset()),
-                  .retention = retention_of(message.retention())};
+                  .retention = retention_of(message.retention()),
+                  .effective_retention = retention_of(message.effective_retention())};
+  if (message.has_earliest_expired_time())
+    info.earliest_expired_time = message.earliest_expired_time();
   HARTLEY_ASSIGN(info.description, description_of(message.name(), message));
   if (info.description.channels.empty())
     return error(Code::kInvalid, "the daemon sent a stream with no channels");

@@ -42,7 +42,9 @@ Status Caller::may_some(Right right) const {
 }
 
 Status Caller::may_see(std::string_view stream) const {
-  return may(Right::kWrite, stream).ok() ? Status() : may(Right::kRead, stream);
+  return decide(Right::kRead, "or write stream " + quoted_text(stream), [&](const Grant& grant) {
+    return grant.allows(Right::kRead, stream) || grant.allows(Right::kWrite, stream);
+  });
 }
 
 uint64_t Caller::generation() const { return gate_->generation_; }
@@ -54,7 +56,7 @@ Result<std::unique_ptr<Gate>> Gate::open(const Config& config) {
     if (is_guarded || config.insecure || !reaches_beyond_loopback(address)) continue;
     return error(
         Code::kUsage,
-        "{} is beyond loopback, which needs tls.certificate and tls.key, and access.tokens "
+        "{} is not a loopback address, and so needs tls.certificate and tls.key, and access.tokens "
         "or tls.client_ca; or add --insecure to go without",
         printable(address));
   }

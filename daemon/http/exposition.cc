@@ -54,6 +54,8 @@ void add_stream(const Stream& stream, const Stream::Gauges& now, Gauges& gauges)
   gauges.set("hartley_stream_info", "1 for each stream, with its labels.", described, 1);
   gauges.set("hartley_stream_accepted_rows", "The rows in the stream.", own,
              now.standing.accepted.value);
+  gauges.set("hartley_stream_expired_rows", "The rows before the first that retention has left.",
+             own, now.first.value);
   gauges.set("hartley_stream_framed_rows", "The rows in stored frames.", own,
              now.standing.framed.value);
   gauges.set("hartley_stream_unmeasured_rows",

@@ -32,6 +32,11 @@ Registry::~Registry() {
 
 Status Registry::restore() {
   for (StoredStream& stored : services_.store.take_streams()) {
+    if (std::string& taken = stored.record.description.name; find(taken).ok()) {
+      const std::string other = "recovered/" + to_string(stored.record.id);
+      log::error("two streams are called '{}'; one of them becomes '{}'", taken, other);
+      taken = other;
+    }
     const std::string name = stored.record.description.name;
     const Result<StreamPtr> stream = Stream::restore(services_, std::move(stored));
     if (!stream.ok()) return stream.status().at("stream " + quoted_text(name));
@@ -121,18 +126,24 @@ Result<StreamPtr> Registry::update(const std::string& name, const StreamUpdate& 
   HARTLEY_TRY(check_accepting());
   HARTLEY_ASSIGN(const StreamPtr stream, find(name));
   HARTLEY_TRY(await([&](Store::Done done) { return stream->update(update, std::move(done)); }));
+  if (update.retention != Retention() || update.replace_retention)
+    log::info("stream '{}': set its retention", name);
   return stream;
 }
 
 Status Registry::set_hold(Stream& stream, const Hold& hold) {
   HARTLEY_TRY(check_accepting());
-  return await([&](Store::Done done) { return stream.set_hold(hold, std::move(done)); });
+  HARTLEY_TRY(await([&](Store::Done done) { return stream.set_hold(hold, std::move(done)); }));
+  log::info("stream '{}': set the hold '{}'", stream.name(), hold.name);
+  return {};
 }
 
 Status Registry::delete_hold(const std::string& stream, const std::string& name) {
   HARTLEY_TRY(check_accepting());
   HARTLEY_ASSIGN(const StreamPtr found, find(stream));
-  return await([&](Store::Done done) { return found->delete_hold(name, std::move(done)); });
+  HARTLEY_TRY(await([&](Store::Done done) { return found->delete_hold(name, std::move(done)); }));
+  log::info("stream '{}': deleted the hold '{}'", stream, name);
+  return {};
 }
 
 Status Registry::remove(const std::string& name) {

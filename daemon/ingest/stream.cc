@@ -278,10 +278,10 @@ Result<Stream::Results> Stream::results(uint32_t measure, RowOffset from, uint32
 
 Stream::Gauges Stream::gauges(bool with_results) const {
   const std::lock_guard lock(mutex_);
+  const Usage usage = services_.store.usage(id_);
   Gauges gauges{record_.description.labels, standing_locked(),
-                extent_.stored_bytes -
-                    std::min(extent_.stored_bytes, services_.store.usage(id_).expired_bytes),
-                last_row_};
+                extent_.stored_bytes - std::min(extent_.stored_bytes, usage.expired_bytes),
+                last_row_, usage.first};
   gauges.is_slowed = awake_ && awake_->blocked_since && gauges.standing.measured < extent_.end;
   for (const MeasureCursor& cursor : cursors_) {
     const ResultBuffer::Latest* latest = results_.latest(cursor.id);

@@ -85,7 +85,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
     Labels labels;
     Standing standing;
     uint64_t stored_bytes = 0;
-    int64_t last_row = 0;    // When it arrived, by the wall clock.
+    int64_t last_row = 0;  // When it arrived, by the wall clock.
+    RowOffset first;
     bool is_slowed = false;  // Its writer waits for rows that only its measures still need.
     std::vector<std::pair<std::string, ResultBuffer::Latest>> latest;
   };

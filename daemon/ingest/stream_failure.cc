@@ -42,6 +42,7 @@ void Stream::retry_if_due(Instant now) {
 
 void Stream::note_recovery() {
   if (saves_ > 0 || extent_.end < accepted_ || results_.is_saving()) return;
+  if (awake_ && awake_->replay) return;
   is_retrying_ = false;
   failure_ = {};
   log::info("stream '{}': the store works again, with the rows up to {}", name(), accepted_);

@@ -26,6 +26,10 @@ Labels updated(Labels labels, const StreamUpdate& update) {
   return labels;
 }
 
+Retention updated(const Retention& retention, const StreamUpdate& update) {
+  return update.replace_retention ? update.retention : filled(update.retention, retention);
+}
+
 Description without_labels(Description description) {
   description.labels.clear();
   return description;
@@ -156,7 +160,7 @@ Status Stream::update(const StreamUpdate& update, Store::Done done) {
 
   record_.description.labels = std::move(labels);
   record_.codec = codec.spec;
-  record_.retention = filled(update.retention, record_.retention);
+  record_.retention = updated(record_.retention, update);
   set_frame_age();
   chain_ = codec.chain;
   if (awake_) awake_->pipeline->set_chain(chain_);
@@ -170,7 +174,7 @@ bool Stream::would_change(const StreamUpdate& update) const {
   const Result<Codec> codec = parse_codec(update.codec.empty() ? record_.codec : update.codec);
   if (!codec.ok() || codec->spec != record_.codec ||
       updated(record_.description.labels, update) != record_.description.labels ||
-      filled(update.retention, record_.retention) != record_.retention)
+      updated(record_.retention, update) != record_.retention)
     return true;
   if (!update.measures) return false;
   const auto specs = resolve_measures(*update.measures);
@@ -302,7 +306,12 @@ StreamInfo Stream::info_locked() const {
   info.stored_bytes -= std::min(info.stored_bytes, usage.expired_bytes);
   info.result_bytes = usage.result_bytes;
   info.first = usage.first;
-  info.retention = services_.config.retention_of(record_);
+  const std::optional<Absence> gone = services_.store.absence(id_, kSamples, RowOffset());
+  if (info.first > RowOffset() && description_.clock.kind != Clock::Kind::kNone && gone &&
+      gone->times != TimeRange::all())
+    info.earliest_expired_time = gone->times.least;
+  info.retention = record_.retention;
+  info.effective_retention = services_.config.retention_of(record_);
   for (const MeasureCursor& cursor : cursors_) {
     if (cursor.is_retired()) continue;
     const MeasureRecord& record = record_.measures[cursor.id];

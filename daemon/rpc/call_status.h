@@ -8,7 +8,7 @@
 
 namespace hartley {
 
-inline Caller caller_of(const grpc::ServerContext& context, const Gate& gate) {
+inline Caller caller_of(const grpc::ServerContextBase& context, const Gate& gate) {
   const auto found = context.client_metadata().find("authorization");
   if (found == context.client_metadata().end()) return gate.caller("");
   return gate.caller({found->second.data(), found->second.size()});

@@ -195,6 +195,34 @@ Result<bool> seek_time(const Call& call, const Stream& stream, int64_t time, Row
   return false;
 }
 
+Status narrow_to_times(const Call& call, const Stream& stream, TimeRange wanted, RowOffset& first,
+                       RowOffset& end) {
+  RowCursor cursor(call.services().store, stream);
+  const RowOffset stop = std::min(end, stream.standing().accepted);
+  RowOffset at = std::exchange(first, end = stop);
+  const auto take = [&](RowOffset from, RowOffset to) {
+    first = std::min(first, from);
+    end = std::min(to, stop);
+  };
+  while (at < stop) {
+    HARTLEY_TRY(call.check());
+    // Asking for no time leaves the frame unread, and the index settles most of them.
+    HARTLEY_ASSIGN(RowCursor::Piece piece, cursor.at(at, stop, TimeRange()));
+    const TimeRange times = piece.entry.times;
+    if (!times.empty() && wanted.contains(times.least) && wanted.contains(times.greatest)) {
+      take(at, piece.end);
+    } else if (!times.empty() && wanted.overlaps(times)) {
+      HARTLEY_ASSIGN(piece, cursor.at(at, stop, wanted));
+      cursor.decode(piece, at, std::array{0U});
+    }
+    for (; at < std::min(piece.rows.end(), stop); at = at + 1) {
+      if (wanted.contains(piece.rows.time_of(stream.description().clock, at))) take(at, at + 1);
+    }
+    at = piece.end;
+  }
+  return {};
+}
+
 Status serve_read(const Call& call, const v1::ReadRequest& request,
                   const Send<v1::ReadResponse>& send) {
   HARTLEY_TRY(call.caller.may(Right::kRead, request.stream()));

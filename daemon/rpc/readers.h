@@ -25,5 +25,9 @@ Status check_position(const Position& position, const Stream& stream);
 // Moves `from` to the first row whose time is `time` or later. Returns false, with `from` at the
 // stream's end, if there is none yet. It passes over rows that are gone.
 Result<bool> seek_time(const Call& call, const Stream& stream, int64_t time, RowOffset& from);
+// Narrows [first, end) to run from the first to the last row whose time is wanted. With no such
+// row, it leaves the range empty, at the end of the rows that there are.
+Status narrow_to_times(const Call& call, const Stream& stream, TimeRange wanted, RowOffset& first,
+                       RowOffset& end);
 
 }  // namespace hartley

@@ -11,6 +11,7 @@
 #include <algorithm>
 
 #include "daemon/rpc/credentials.h"
+#include "daemon/rpc/reflection.h"
 #include "daemon/rpc/service.h"
 #include "hartley/v1/service.grpc.pb.h"
 
@@ -26,6 +27,7 @@ void log_for_grpc(gpr_log_func_args* entry) {
 
 // Threads for unary calls, besides those of the readers and the one-off calls.
 constexpr int kUnaryThreads = 256;
+constexpr int kMostConnectionCalls = 4096;
 constexpr int kLeastPingMilliseconds = 5000;
 constexpr int kKeepaliveMilliseconds = 60'000;
 constexpr std::chrono::milliseconds kShutdownGrace{500};
@@ -59,6 +61,8 @@ class Server final : public RpcServer {
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
         credentials_of(gate_));
     builder.RegisterService(&service_);
+    guard_reflection(builder, gate_);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostConnectionCalls);
     builder.SetMaxReceiveMessageSize(static_cast<int>(config.max_message));
     builder.SetResourceQuota(
         grpc::ResourceQuota("hartley")

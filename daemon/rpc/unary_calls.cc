@@ -4,6 +4,7 @@
 
 #include "daemon/rpc/readers.h"
 #include "formats/description.h"
+#include "formats/time_text.h"
 #include "proto/convert.h"
 
 namespace hartley {
@@ -18,18 +19,35 @@ Status describe(const Result<StreamPtr>& stream, Response& response) {
   return stream.status();
 }
 
-Result<RowOffset> row_at(const Call& call, const Stream& stream, const v1::Position& message,
-                         RowOffset otherwise) {
-  const Position position = from_proto(message);
-  HARTLEY_TRY(check_position(position, stream));
-  if (!position.time) return position.offset.value_or(otherwise);
-  RowOffset row;
-  HARTLEY_ASSIGN(const bool found, seek_time(call, stream, *position.time, row));
-  if (found) return row;
-  return error(
-      Code::kUsage,
-      "stream '{}' has no row at or after that time yet; give an offset, or leave the end open",
-      stream.name());
+Result<Hold> hold_of(const Call& call, const Stream& stream, const v1::SetHoldRequest& request) {
+  const Position start = from_proto(request.start());
+  const Position end = from_proto(request.end());
+  HARTLEY_TRY(check_position(start, stream));
+  HARTLEY_TRY(check_position(end, stream));
+  Hold hold{request.name(), start.offset.value_or(stream.info().first),
+            end.offset.value_or(RowOffset::max())};
+  if (!start.time && !end.time) return hold;
+  TimeRange wanted = TimeRange::all();
+  if (end.time) {
+    RowOffset later = hold.first;
+    HARTLEY_ASSIGN(const bool has_passed, seek_time(call, stream, *end.time, later));
+    if (!has_passed && (stream.description().clock.relative || *end.time > wall_time())) {
+      return error(Code::kUsage,
+                   "stream '{}' has no row at or after that time yet; give an offset, or leave the "
+                   "end open",
+                   stream.name());
+    }
+    wanted.greatest = std::max(*end.time, wanted.least + 1) - 1;
+  }
+  wanted.least = start.time.value_or(wanted.least);
+  RowOffset first = hold.first;
+  RowOffset last = hold.end;
+  HARTLEY_TRY(narrow_to_times(call, stream, wanted, first, last));
+  if (start.time) hold.first = first;
+  if (end.time) hold.end = last;
+  if (first < last || !end.time) return hold;
+  return error(Code::kUsage, "stream '{}' has no rows at those times, or they have expired",
+               stream.name());
 }
 
 }  // namespace
@@ -101,9 +119,7 @@ Status set_hold(const Call& call, const v1::SetHoldRequest& request,
                 v1::SetHoldResponse& response) {
   HARTLEY_TRY(call.caller.may(Right::kAdmin, request.stream()));
   HARTLEY_ASSIGN(const StreamPtr stream, call.registry.find(request.stream()));
-  Hold hold{request.name()};
-  HARTLEY_ASSIGN(hold.end, row_at(call, *stream, request.end(), RowOffset::max()));
-  HARTLEY_ASSIGN(hold.first, row_at(call, *stream, request.start(), stream->info().first));
+  HARTLEY_ASSIGN(const Hold hold, hold_of(call, *stream, request));
   HARTLEY_TRY(call.registry.set_hold(*stream, hold));
   to_proto(hold, *response.mutable_hold());
 

@@ -53,9 +53,9 @@ Result<Catalogue> Catalogue::open(FileSystem& files, const std::string& path) {
 }
 
 Result<Catalogue> Catalogue::open_to_read(FileSystem& files, const std::string& path) {
-  HARTLEY_ASSIGN(auto database, Database::open(path, files.sqlite_vfs()));
-  database->keep_log_on_close();
-  HARTLEY_TRY(database->script("PRAGMA query_only = ON; PRAGMA cell_size_check = ON"));
+  HARTLEY_ASSIGN(const bool has_log, files.exists(path + "-wal"));
+  HARTLEY_ASSIGN(auto database, Database::open_to_read(path, files.sqlite_vfs(), has_log));
+  HARTLEY_TRY(database->script("PRAGMA cell_size_check = ON"));
   return Catalogue(std::move(database));
 }
 
@@ -150,6 +150,11 @@ Result<bool> Catalogue::erase(StreamId id) {
       "DELETE FROM results WHERE rowid IN (SELECT rowid FROM results WHERE stream = ? LIMIT 32)",
       {key(id)}));
   return database_->changes() > 0 ? true : erase(id, kSamples, RowOffset(), RowOffset::max());
+}
+
+Status Catalogue::checkpoint() {
+  HARTLEY_ASSIGN(const uint64_t is_busy, database_->number("PRAGMA wal_checkpoint(TRUNCATE)"));
+  return is_busy == 0 ? Status() : error(Code::kIo, "{} is in use", database_->path());
 }
 
 Result<bool> Catalogue::shrink() {

@@ -45,6 +45,8 @@ class Catalogue {
   Result<bool> erase(StreamId id, SeriesId series, RowOffset first, RowOffset end);
   // The same for all of a stream.
   Result<bool> erase(StreamId id);
+  // Moves the write-ahead log into the database, and syncs that.
+  Status checkpoint();
   // Gives some free pages back and empties the write-ahead log. Returns whether there are more.
   Result<bool> shrink();
   Result<uint64_t> size();

@@ -129,12 +129,20 @@ class Check {
           damage = fmt::format("{} at byte {}: {}", path, piece->position, piece->damage.message());
         if (piece->header && !piece->damage.ok()) pass_to(piece->header->end());
         if (!piece->header) continue;
+        if (piece->damage.ok()) check_for_return(record, *piece->header);
         reached = std::max(reached, piece->header->end());
         ++report_.frames;
       }
     }
     pass_to(known_end);
     return {};
+  }
+
+  void check_for_return(const StreamRecord& record, const FrameHeader& header) {
+    if (!known_.expiries[record.id].of(kSamples).is_lost(header.first)) return;
+    report_.flaws.push_back({Flaw::Kind::kDamage, record.description.name, "", header.first,
+                             header.end(),
+                             "they are on record as lost, but a segment has them again"});
   }
 
   Status check_results(const StreamRecord& record, const MeasureRecord& measure) {
@@ -157,6 +165,8 @@ class Check {
                    Journal::read(folder_.files, folder_.path("journal"), [&](StreamId id) {
                      return framed_.contains(id) ? framed_[id] : RowOffset::max();
                    }));
+    if (journal.is_missing && !was_clean_ && !known_.records.empty())
+      add(fmt::format("{} {}", folder_.path("journal"), Journal::kMissing));
     for (const Journal::Damage& damage : journal.damage) {
       add(fmt::format("{} is damaged at byte {}{}", damage.path, damage.position,
                       damage.is_corrected ? "; that can be put right" : ""));

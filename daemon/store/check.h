@@ -32,7 +32,7 @@ struct CheckReport {
 Result<CheckReport> check_folder(const LocalStoreOptions& options);
 
 // Keeps all that can be read, and moves the rest to damaged/. It can be cut off and run again.
-Status repair_folder(const LocalStoreOptions& options);
+Status repair_folder(LocalStoreOptions options);
 
 // Fails unless a store has been there.
 Status check_is_data_folder(const LocalStoreOptions& options);

@@ -17,7 +17,8 @@ DataFolder::DataFolder(LocalStoreOptions given)
     : options(std::move(given)),
       files(*options.files),
       ledger(files, path("ledger")),
-      segments(files, path("segments"), options.segment_bytes) {}
+      segments(files, path("segments"), options.segment_bytes),
+      reserve(files, path("reserve")) {}
 
 Result<std::unique_ptr<DataFolder>> DataFolder::lock(LocalStoreOptions options) {
   std::unique_ptr<DataFolder> folder(new DataFolder(std::move(options)));
@@ -64,6 +65,13 @@ void DataFolder::put_expiry(StreamId id) {
   }));
 }
 
+Status DataFolder::commit_ledger() {
+  return reserve.lend([this](bool is_short) {
+    if (is_short) ledger.compact_next();
+    return ledger.commit();
+  });
+}
+
 Status DataFolder::open_catalogue() {
   const std::lock_guard lock(reader_mutex_);
   return connect();
@@ -94,7 +102,7 @@ Status DataFolder::salvage_catalogue(const Status& damage) {
   log::error("rebuilding the catalogue: {}", damage.message());
   state.is_suspect = true;
   put_state();
-  HARTLEY_TRY(ledger.commit());
+  HARTLEY_TRY(commit_ledger());
   const std::lock_guard lock(reader_mutex_);
   reader_.reset();
   writer_.reset();
@@ -121,7 +129,20 @@ Status DataFolder::with_catalogue(const std::function<Status(Catalogue&)>& use) 
 Status DataFolder::sync_catalogue() {
   const auto log = files.open(path(kCatalogue) + "-wal", FileSystem::Mode::kRead);
   if (log.status().code() == Code::kNotFound) return {};
-  return log.ok() ? (*log)->sync() : log.status();
+  HARTLEY_TRY(log.status());
+  if (!std::exchange(has_failed_sync_, true) && (*log)->sync().ok()) {
+    has_failed_sync_ = false;
+    return {};
+  }
+  // A second sync would pass without the pages that the first has dropped. This writes them again.
+  HARTLEY_TRY(reserve.lend([this](bool) {
+    return with_catalogue([this](Catalogue& catalogue) {
+      const std::lock_guard lock(reader_mutex_);
+      return catalogue.checkpoint();
+    });
+  }));
+  has_failed_sync_ = false;
+  return {};
 }
 
 Result<bool> DataFolder::shrink_catalogue() {

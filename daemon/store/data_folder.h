@@ -6,6 +6,7 @@
 #include "daemon/store/holdings.h"
 #include "daemon/store/ledger.h"
 #include "daemon/store/local_options.h"
+#include "daemon/store/reserve.h"
 #include "daemon/store/segments.h"
 
 namespace hartley {
@@ -29,6 +30,8 @@ class DataFolder {
   // These put the latest in the ledger, to be committed.
   void put_state();
   void put_expiry(StreamId id);
+  // Draws on the reserve if it must.
+  Status commit_ledger();
 
   Status open_catalogue();
   // Puts what can be read of the catalogue in its place, and has the next start fill the holes.
@@ -50,6 +53,7 @@ class DataFolder {
   FileSystem& files;
   Ledger ledger;
   Segments segments;
+  Reserve reserve;
   Holdings holdings;
   StoreState state;
   bool is_frozen = false;  // A backup is reading it, so nothing may be removed or rewritten.
@@ -62,6 +66,7 @@ class DataFolder {
   Duration clock_offset_{};
   std::shared_ptr<File> catalogue_file_;
   std::optional<Catalogue> writer_;
+  bool has_failed_sync_ = false;  // Of the catalogue's log.
   std::mutex reader_mutex_;
   std::optional<Catalogue> reader_;  // Guarded by reader_mutex_.
 };

@@ -33,6 +33,20 @@ void Absences::add(Absence absence) {
   ranges.insert(ranges.end(), after.begin(), after.end());
 }
 
+void Absences::remove(RowOffset first, RowOffset end) {
+  for (const Absence& old : std::exchange(ranges, {})) {
+    if (old.first < first)
+      ranges.push_back({old.first, std::min(old.end, first), old.is_lost, old.times});
+    if (old.end > end)
+      ranges.push_back({std::max(old.first, end), old.end, old.is_lost, old.times});
+  }
+}
+
+bool Absences::is_lost(RowOffset row) const {
+  const std::optional<Absence> found = next(row);
+  return found && found->is_lost && found->first <= row;
+}
+
 std::optional<Absence> Absences::next(RowOffset from) const {
   const auto found = std::ranges::upper_bound(ranges, from, {}, &Absence::end);
   return found == ranges.end() ? std::nullopt : std::optional(*found);

@@ -34,6 +34,8 @@ struct Absences {
 
   // It replaces what it overlaps.
   void add(Absence absence);
+  void remove(RowOffset first, RowOffset end);
+  bool is_lost(RowOffset row) const;
   // The first that ends after `from`.
   std::optional<Absence> next(RowOffset from) const;
   // `from`, or else the end of the expired range that holds it.

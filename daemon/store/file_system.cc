@@ -7,12 +7,16 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "daemon/log.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
 namespace {
 
 namespace fs = std::filesystem;
+using BadSectors = FileSystem::BadSectors;
+
+constexpr uint64_t kPageBytes = 4096;
 
 Status status_of(const std::error_code& failure, std::string_view action, const std::string& path) {
   return failure ? error(Code::kIo, "cannot {} {}: {}", action, path, failure.message()) : Status();
@@ -20,7 +24,8 @@ Status status_of(const std::error_code& failure, std::string_view action, const 
 
 class PosixFile final : public File {
  public:
-  PosixFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
+  PosixFile(int descriptor, std::string path, BadSectors bad_sectors = BadSectors::kFail)
+      : descriptor_(descriptor), path_(std::move(path)), bad_sectors_(bad_sectors) {}
   ~PosixFile() override { close(descriptor_); }
 
   Result<uint64_t> size() override {
@@ -34,7 +39,15 @@ class PosixFile final : public File {
     for (size_t done = 0; done < out.size();) {
       const ssize_t count =
           pread(descriptor_, &out[done], bytes - done, static_cast<off_t>(position + done));
-      if (count < 0 && errno != EINTR) return system_error("read", path_);
+      if (count < 0 && (errno == EIO || errno == EBADMSG || errno == EUCLEAN)) {
+        const Status bad =
+            error(Code::kDamaged, "the disk cannot read {} at byte {}", path_, position + done);
+        if (bad_sectors_ == BadSectors::kFail) return bad;
+        log::warn("{}", bad.message());
+        done += kPageBytes - (position + done) % kPageBytes;
+      } else if (count < 0 && errno != EINTR) {
+        return system_error("read", path_);
+      }
       if (count == 0) out.resize(done);
       done += std::max<ssize_t>(count, 0);
     }
@@ -68,15 +81,24 @@ class PosixFile final : public File {
  private:
   const int descriptor_;
   const std::string path_;
+  const BadSectors bad_sectors_;
 };
 
 class PosixFileSystem final : public FileSystem {
  public:
+  explicit PosixFileSystem(BadSectors bad_sectors) : bad_sectors_(bad_sectors) {}
+
   Result<std::unique_ptr<File>> open(const std::string& path, Mode mode) override {
-    const int descriptor =
+    int descriptor =
         ::open(path.c_str(), O_CLOEXEC | (mode == Mode::kRead ? O_RDONLY : O_RDWR | O_CREAT), 0666);
+    if (descriptor < 0 && mode == Mode::kLock && errno == EROFS) {
+      // A backup has no such file, and on this disk no daemon can be using it.
+      descriptor = ::open(
+          access(path.c_str(), F_OK) == 0 ? path.c_str() : fs::path(path).parent_path().c_str(),
+          O_CLOEXEC | O_RDONLY);
+    }
     if (descriptor < 0) return system_error("open", path);
-    auto file = std::make_unique<PosixFile>(descriptor, path);
+    auto file = std::make_unique<PosixFile>(descriptor, path, bad_sectors_);
     if (mode == Mode::kLock && flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
       return errno == EWOULDBLOCK ? error(Code::kExists, "{} is locked", path)
                                   : system_error("lock", path);
@@ -91,7 +113,7 @@ class PosixFileSystem final : public FileSystem {
          entry.increment(failure)) {
       names.push_back(entry->path().filename());
     }
-    if (failure != std::errc::no_such_file_or_directory)
+    if (failure != std::errc::no_such_file_or_directory && failure != std::errc::not_a_directory)
       HARTLEY_TRY(status_of(failure, "list", folder));
     std::ranges::sort(names);
     return names;
@@ -119,6 +141,9 @@ class PosixFileSystem final : public FileSystem {
   Status rename(const std::string& from, const std::string& to) override {
     return std::rename(from.c_str(), to.c_str()) == 0 ? Status() : system_error("rename", from);
   }
+
+ private:
+  const BadSectors bad_sectors_;
 };
 
 }  // namespace
@@ -165,6 +190,8 @@ Status FileSystem::replace(const std::string& path,
   return written;
 }
 
-std::shared_ptr<FileSystem> FileSystem::posix() { return std::make_shared<PosixFileSystem>(); }
+std::shared_ptr<FileSystem> FileSystem::posix(BadSectors bad_sectors) {
+  return std::make_shared<PosixFileSystem>(bad_sectors);
+}
 
 }  // namespace hartley

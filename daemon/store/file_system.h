@@ -36,7 +36,11 @@ class FileSystem {
   // kLock also holds the file against other processes, and fails with kExists if one has it.
   enum class Mode : uint8_t { kRead, kWrite, kLock };
 
-  static std::shared_ptr<FileSystem> posix();
+  // What a read makes of a sector that the disk cannot give: kDamaged, or else zeros, which then
+  // fail their checksum. Zeros can pass for a torn end, so only an operator may choose them.
+  enum class BadSectors : uint8_t { kFail, kReadAsZeros };
+
+  static std::shared_ptr<FileSystem> posix(BadSectors bad_sectors = BadSectors::kFail);
   virtual ~FileSystem() = default;
 
   // Except with kRead, a missing file is created.

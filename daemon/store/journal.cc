@@ -44,6 +44,7 @@ Result<Journal::Contents> Journal::read(FileSystem& files, const std::string& fo
                                         const std::function<RowOffset(StreamId)>& framed) {
   Contents contents;
   HARTLEY_ASSIGN(const auto paths, list_parts(files, folder));
+  contents.is_missing = paths.empty();
   for (const std::string& path : paths) {
     HARTLEY_ASSIGN(const Bytes bytes, files.read_all(path));
     const LogScan found = scan(bytes, path == paths.back());
@@ -66,10 +67,15 @@ Result<Journal::Contents> Journal::read(FileSystem& files, const std::string& fo
 
 Result<Journal> Journal::start(FileSystem& files, std::string folder, uint64_t file_bytes) {
   HARTLEY_ASSIGN(const auto paths, list_parts(files, folder));
-  // The last goes last, so that its torn end is never taken for damage.
-  for (const std::string& path : paths) HARTLEY_TRY(files.remove(path));
   Journal journal(files, std::move(folder), file_bytes);
-  HARTLEY_TRY(journal.begin_part());
+  // The last is emptied last, so that its torn end is never taken for damage. It stays, so that a
+  // journal with no file is known to have lost one.
+  const std::string last = paths.empty() ? "" : paths.back().substr(journal.folder_.size() + 1);
+  const uint64_t number = parse_count(last.substr(0, last.find('.'))).value_or(1);
+  for (const std::string& path : paths) {
+    if (path != journal.path_of(number)) HARTLEY_TRY(files.remove(path));
+  }
+  HARTLEY_TRY(journal.begin_part(number));
   return journal;
 }
 
@@ -77,8 +83,7 @@ std::string Journal::name_of(uint64_t number) {
   return fmt::format("{:012}{}", number, kExtension);
 }
 
-Status Journal::begin_part() {
-  const uint64_t number = parts_.empty() ? 1 : parts_.back().number + 1;
+Status Journal::begin_part(uint64_t number) {
   HARTLEY_ASSIGN(auto file, files_->open(path_of(number), FileSystem::Mode::kWrite));
   // From here on the file before it is not the last, and so may not get a torn end.
   parts_.push_back({number});
@@ -149,7 +154,7 @@ Status Journal::trim() {
   }
   if (has_leftovers_) HARTLEY_TRY(cut_back());
   if (synced_ >= file_bytes_) {
-    HARTLEY_TRY(begin_part());
+    HARTLEY_TRY(begin_part(parts_.back().number + 1));
     // Two at most, each under half live: the journal stays near twice its live size.
     for (int i = 0; i < 2 && parts_.size() > kRecentParts; ++i) {
       Part& emptiest = *std::ranges::min_element(

@@ -22,7 +22,12 @@ class Journal {
     // In no order, and some may be there twice.
     std::map<StreamId, std::vector<Tail>> tails;
     std::vector<Damage> damage;  // To records that had been synced.
+    bool is_missing = false;
   };
+
+  // What it means after a stop that was not clean.
+  static constexpr std::string_view kMissing =
+      "has no file: any rows that were not yet in frames are lost, and nothing tells which";
 
   // Gives the tails that end after `framed(id)`. A torn end is normal after a crash, and is
   // ignored.
@@ -58,7 +63,7 @@ class Journal {
       : files_(&files), folder_(std::move(folder)), file_bytes_(file_bytes) {}
   static std::string name_of(uint64_t number);
   std::string path_of(uint64_t number) const { return folder_ + "/" + name_of(number); }
-  Status begin_part();
+  Status begin_part(uint64_t number);
   Status write_out();
   Status copy_forward(Part& part);
   Status cut_back();

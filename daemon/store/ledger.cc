@@ -124,6 +124,10 @@ void Ledger::append_record(const Key& key, uint64_t synced, Bytes& out) const {
 Bytes Ledger::all_records() const {
   Bytes bytes;
   for (const auto& [key, entry] : entries_) append_record(key, 0, bytes);
+  // The file takes its name only once it is synced, and a last record with no body says so.
+  const size_t end = bytes.size();
+  bytes.resize(end + kRecordHeadBytes);
+  write_head(std::span(bytes).subspan(end), end, {end});
   return bytes;
 }
 

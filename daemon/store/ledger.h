@@ -43,6 +43,9 @@ class Ledger {
 
   // Makes what was put durable. After a failure, the next commit tries all of it again.
   Status commit();
+  // Has the next commit write both copies afresh, at their least size.
+  void compact_next() { copies_ = {}; }
+  uint64_t bytes() const { return copies_[0].size; }
   bool is_committed() const { return changed_.empty(); }
   // Its files with all that was put, named within its folder.
   std::vector<FileCopy> snapshot() const;

@@ -12,7 +12,12 @@ struct LocalStoreOptions {
   // Its ages hold for every stream, and its sizes for all of them together.
   Retention retention;
   std::function<Retention(const StreamRecord&)> retention_of = &StreamRecord::retention;
+  bool pauses_retention = false;
 
+  uint64_t least_reserve_bytes = uint64_t{2} << 20;
+  // A stream takes no rows until it has read those whose results it computes again. So behind more
+  // than this, results that are damaged count as lost.
+  uint64_t most_recomputed_bytes = uint64_t{256} << 20;
   uint64_t journal_file_bytes = uint64_t{16} << 20;
   Duration sweep_interval = std::chrono::milliseconds(250);
   std::shared_ptr<FileSystem> files = FileSystem::posix();

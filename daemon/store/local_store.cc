@@ -7,7 +7,7 @@
 #include "daemon/store/journal.h"
 #include "daemon/store/recovery.h"
 #include "daemon/store/snapshot.h"
-#include "daemon/store/sweeper.h"
+#include "daemon/store/upkeep.h"
 #include "daemon/store/work_queue.h"
 
 namespace hartley {
@@ -19,11 +19,8 @@ constexpr size_t kMostBatchTails = 16384;
 constexpr size_t kListedFrames = 128;
 // Small blocks of results are joined up to this size.
 constexpr size_t kResultRowBytes = size_t{256} << 10;
-// A sweep comes early after this much, so that a fast stream keeps near its size.
-constexpr uint64_t kSweepBytes = uint64_t{16} << 20;
 // Frames past this many that wait for the index are left to be found without it.
 constexpr size_t kMostUnindexed = 65536;
-constexpr std::chrono::hours kClockSaveInterval{1};
 
 struct Write {
   enum class Kind : uint8_t { kSave, kRemove, kExpiry, kFrame, kResults, kTask };
@@ -74,17 +71,16 @@ class LocalStore final : public Store {
     folder_->state.in_use = !complete_;
     folder_->state.is_suspect = folder_->state.is_suspect || has_seen_damage_;
     folder_->put_state();
-    report(folder_->ledger.commit(), upkeep_failure_);
+    report(folder_->commit_ledger(), upkeep_failure_);
   }
 
   Status open() {
     HARTLEY_ASSIGN(Ledger::Contents known, folder_->ledger.read());
     HARTLEY_ASSIGN(streams_, recover(*folder_, std::move(known)));
     era_ = folder_->state.era;
-    for (const StoredStream& stream : streams_) sweeper_.follow(stream.record);
-    HARTLEY_TRY(reclaimer_.resume(streams_));
     HARTLEY_ASSIGN(journal_, Journal::start(folder_->files, folder_->path("journal"),
                                             folder_->options.journal_file_bytes));
+    HARTLEY_TRY(upkeep_.resume(streams_));
     journal_writes_.emplace("journal", kMostBatchTails,
                             [this](auto& batch) { write_journal(batch); });
     writes_.emplace(
@@ -190,7 +186,7 @@ class LocalStore final : public Store {
       HARTLEY_ASSIGN(snapshot, Snapshot::take(*folder_, std::move(journal)));
       return {};
     });
-    if (snapshot) status = snapshot->copy_to(sink);
+    if (snapshot) status = copy(*snapshot, sink);
     snapshot.reset();
     std::ignore = on_store_thread([this] {
       Snapshot::thaw(*folder_);
@@ -202,6 +198,18 @@ class LocalStore final : public Store {
  private:
   Status on_store_thread(const std::function<Status()>& task) {
     return run_on(*writes_, {Write::Kind::kTask}, task);
+  }
+
+  Status copy(const Snapshot& snapshot, const BackupSink& sink) {
+    Status status = snapshot.copy_records_to(sink);
+    if (status.ok())
+      status = on_store_thread([this] { return Snapshot::thaw_catalogue(*folder_); });
+    if (status.ok()) status = snapshot.copy_segments_to(sink);
+    return on_store_thread([&] {
+      if (folder_->is_frozen) return status;
+      return error(Code::kIo,
+                   "the backup was given up: the store failed a write, and may need to free space");
+    });
   }
 
   void write_journal(std::vector<JournalWrite>& batch) {
@@ -221,6 +229,8 @@ class LocalStore final : public Store {
     write_frames(batch);
     write_catalogue(batch);
     for (const Write& item : batch) {
+      // A recording matters more than a copy of it.
+      if (item.status.code() == Code::kIo && folder_->is_frozen) Snapshot::thaw(*folder_);
       item.done(item.status);
       // After the callback, so that the stream journals none of these rows behind their release.
       if (item.status.ok() &&
@@ -236,21 +246,17 @@ class LocalStore final : public Store {
       if (item.kind == Write::Kind::kSave) {
         folder_->ledger.put(item.record);
         folder_->segments.describe(item.id, item.record.description);
-        sweeper_.follow(item.record);
+        upkeep_.follow(item.record);
       }
       if (item.kind == Write::Kind::kRemove) folder_->ledger.mark_deleted(item.id);
       if (item.kind == Write::Kind::kExpiry) folder_->put_expiry(item.id);
       if (item.kind <= Write::Kind::kExpiry) written.push_back(&item);
     }
     if (written.empty()) return;
-    const Status status = folder_->ledger.commit();
+    const Status status = folder_->commit_ledger();
     for (Write* item : written) {
       item->status = status;
-      if (item->kind != Write::Kind::kRemove || !status.ok()) continue;
-      sweeper_.forget(item->id);
-      folder_->segments.forget(item->id);
-      folder_->holdings.remove(item->id);
-      reclaimer_.add_deleted(item->id);
+      if (item->kind == Write::Kind::kRemove && status.ok()) upkeep_.drop(item->id);
     }
   }
 
@@ -269,7 +275,7 @@ class LocalStore final : public Store {
         item.status = failures.at(item.id);
         continue;
       }
-      unswept_bytes_ += item.frame->size();
+      upkeep_.note_written(item.frame->size());
       if (unindexed_.size() < kMostUnindexed) unindexed_.emplace_back(item.id, item.indexed);
       folder_->holdings.with(item.id,
                              [&](Holding& holding) { holding.extent = item.indexed.extent; });
@@ -300,7 +306,6 @@ class LocalStore final : public Store {
     }
     if (!status.ok()) return;
     unindexed_.clear();
-    reclaimer_.note_catalogue_write();
     for (const auto& entry : ends) {
       folder_->holdings.with(entry.first.first, [&](Holding& holding) {
         holding.results[entry.first.second] = entry.second;
@@ -318,7 +323,7 @@ class LocalStore final : public Store {
       SeriesEnd& end = ends.try_emplace({item.id, block.measure},
                                         folder_->holdings.end_of(item.id, block.measure))
                            .first->second;
-      unswept_bytes_ += bytes_in(block);
+      upkeep_.note_written(bytes_in(block));
       HARTLEY_ASSIGN(end, catalogue.put_results(item.id, end, folder_->now(), block));
       return {};
     };
@@ -330,20 +335,10 @@ class LocalStore final : public Store {
   }
 
   bool tend(bool is_quiet) {
-    const Duration now = folder_->now();
-    if (folder_->is_frozen || (now < sweep_due_ && unswept_bytes_ < kSweepBytes)) return false;
-    unswept_bytes_ = 0;
-    StoreState& state = folder_->state;
-    if (now >= state.clock + kClockSaveInterval || (has_seen_damage_ && !state.is_suspect)) {
-      state.is_suspect = state.is_suspect || has_seen_damage_;
-      folder_->put_state();
-    }
-    const bool more_to_sweep = sweeper_.sweep();
-    const Result<bool> more_to_free = reclaimer_.step(is_quiet);
-    report(more_to_free.status().at("freeing space"), upkeep_failure_);
-    const bool more = more_to_sweep || (more_to_free.ok() && *more_to_free);
-    sweep_due_ = more ? now : now + folder_->options.sweep_interval;
-    return more;
+    if (has_seen_damage_ && !std::exchange(folder_->state.is_suspect, true)) folder_->put_state();
+    const Result<bool> more = upkeep_.step(is_quiet);
+    report(more.status().at("freeing space"), upkeep_failure_);
+    return more.ok() && *more;
   }
 
   const std::unique_ptr<DataFolder> folder_;
@@ -354,11 +349,8 @@ class LocalStore final : public Store {
   std::mutex backup_mutex_;
 
   // For the thread of writes_.
-  Reclaimer reclaimer_{*folder_};
-  Sweeper sweeper_{*folder_, reclaimer_};
+  Upkeep upkeep_{*folder_};
   std::vector<std::pair<StreamId, IndexedFrame>> unindexed_;
-  uint64_t unswept_bytes_ = 0;
-  Duration sweep_due_{};
   Status upkeep_failure_;
   // For the thread of journal_writes_.
   std::optional<Journal> journal_;

@@ -13,12 +13,11 @@ constexpr size_t kStepErasures = 16;
 // The oldest segment is rewritten once its expired frames come to this part of what is kept.
 constexpr uint64_t kSlackDivisor = 4;
 
-// SQLite needs room to delete, so a file of zeros stands by to be given up on a full disk.
-constexpr const char* kReserve = "reserve";
+// On a full disk, what is left of a segment moves in pieces of this size, which fit the reserve.
+constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+// SQLite needs room to delete: this part of its size, up to a limit.
 constexpr uint64_t kReserveDivisor = 4;
-constexpr uint64_t kReserveStep = uint64_t{256} << 10;
-constexpr uint64_t kMostReserveBytes = uint64_t{16} << 20;
-constexpr std::chrono::seconds kReservePause{10};
+constexpr uint64_t kMostCatalogueReserve = uint64_t{16} << 20;
 
 }  // namespace
 
@@ -30,10 +29,7 @@ Status Reclaimer::resume(const std::vector<StoredStream>& streams) {
       }
     });
   }
-  if (const auto reserve = folder_.files.open(folder_.path(kReserve), FileSystem::Mode::kRead);
-      reserve.ok()) {
-    HARTLEY_ASSIGN(reserve_bytes_, (*reserve)->size());
-  }
+  HARTLEY_TRY(size_reserve());
   return folder_.with_catalogue([&](Catalogue& catalogue) -> Status {
     HARTLEY_ASSIGN(const auto ids, catalogue.streams());
     for (const StreamId id : ids) {
@@ -63,11 +59,10 @@ Result<bool> Reclaimer::step(bool is_quiet) {
   // Each goes on if another fails, since it may make the room that the other lacks.
   const Status removed = remove_folders();
   const Status freed = free_segments();
-  HARTLEY_TRY(folder_.ledger.commit());
+  const Status committed = folder_.commit_ledger();
   HARTLEY_ASSIGN(const bool more, free_catalogue(is_quiet));
   if (more) return true;
-  HARTLEY_TRY(removed);
-  HARTLEY_TRY(freed);
+  for (const Status& status : {removed, freed, committed, size_reserve()}) HARTLEY_TRY(status);
   return !segments_.empty();
 }
 
@@ -125,15 +120,13 @@ Result<std::optional<RowOffset>> Reclaimer::free_segments(StreamId id, RowOffset
         break;
       }
     }
-    std::vector<FrameEntry> live;
-    if (!is_whole) {
-      HARTLEY_ASSIGN(live, folder_.segments.scan(id, name));
-      std::erase_if(live, [&](const FrameEntry& entry) {
-        return entry.segment != name || absent.past_expired(entry.first) >= entry.end;
-      });
-    }
     if (name == end.segment) folder_.segments.set_end(id, {end.extent});
-    if (const Status rewritten = rewrite(id, name, live); !rewritten.ok()) failure = rewritten;
+    const Status freed =
+        is_whole ? folder_.files.remove(folder_.segments.path_of(id, name))
+                 : folder_.reserve.lend([&](bool is_short) {
+                     return free_segment(id, name, absent, is_short ? kPieceBytes : UINT64_MAX);
+                   });
+    if (!freed.ok()) failure = freed;
   }
   HARTLEY_TRY(failure);
   return spared;
@@ -141,35 +134,48 @@ Result<std::optional<RowOffset>> Reclaimer::free_segments(StreamId id, RowOffset
 
 // Each run of live frames but one at the start becomes a segment of its own, the last first, so
 // that at every moment a row is in the last segment that is not named after it.
-Status Reclaimer::rewrite(StreamId id, RowOffset name, const std::vector<FrameEntry>& live) {
-  FileSystem& files = folder_.files;
+Status Reclaimer::free_segment(StreamId id, RowOffset name, const Absences& absent,
+                               uint64_t most_bytes) {
+  HARTLEY_ASSIGN(auto live, folder_.segments.scan(id, name));
+  std::erase_if(live, [&](const FrameEntry& entry) {
+    return entry.segment != name || absent.past_expired(entry.first) >= entry.end;
+  });
   const std::string path = folder_.segments.path_of(id, name);
+  HARTLEY_ASSIGN(const auto old, folder_.files.open(path, FileSystem::Mode::kWrite));
   for (size_t end = live.size(), first = end; end > 0; end = first) {
-    for (--first; first > 0 && live[first - 1].end == live[first].first;) --first;
     const uint64_t stop = live[end - 1].position + live[end - 1].bytes;
-    HARTLEY_ASSIGN(const auto old, files.open(path, FileSystem::Mode::kWrite));
-    if (live[first].first == name) return old->truncate(stop);
-    const Bytes header = hty_header(folder_.segments.description(id), Ending::kOpen);
-    HARTLEY_TRY(files.replace(folder_.segments.path_of(id, live[first].first),
-                              [&](const FileSystem::Append& append) {
-                                HARTLEY_TRY(append(header));
-                                return old->read_pieces(live[first].position, stop, append);
-                              }));
-    // If this fails, reads find the frames without the index.
-    std::ignore = folder_.with_catalogue([&](Catalogue& catalogue) {
-      return catalogue.transaction(Catalogue::Sync::kLater, [&]() -> Status {
-        HARTLEY_ASSIGN(auto frames, catalogue.frames(id, live[first].first, end - first));
-        for (IndexedFrame& frame : frames) {
-          if (frame.entry.segment != name || frame.entry.end > live[end - 1].end) continue;
-          frame.entry.segment = live[first].first;
-          frame.entry.position += header.size() - live[first].position;
-          HARTLEY_TRY(catalogue.put_frame(id, frame));
-        }
-        return {};
-      });
-    });
+    HARTLEY_TRY(old->truncate(stop));
+    for (--first; first > 0 && live[first - 1].end == live[first].first;) --first;
+    if (live[first].first == name) return {};
+    while (first + 1 < end && stop - live[first].position > most_bytes) ++first;
+    HARTLEY_TRY(move_run(id, name, *old, std::span(live).subspan(first, end - first)));
   }
-  return files.remove(path);
+  return folder_.files.remove(path);
+}
+
+Status Reclaimer::move_run(StreamId id, RowOffset name, File& old,
+                           std::span<const FrameEntry> run) {
+  const FrameEntry& head = run.front();
+  const Bytes header = hty_header(folder_.segments.description(id), Ending::kOpen);
+  HARTLEY_TRY(folder_.files.replace(
+      folder_.segments.path_of(id, head.first), [&](const FileSystem::Append& append) {
+        HARTLEY_TRY(append(header));
+        return old.read_pieces(head.position, run.back().position + run.back().bytes, append);
+      }));
+  // If this fails, reads find the frames without the index.
+  std::ignore = folder_.with_catalogue([&](Catalogue& catalogue) {
+    return catalogue.transaction(Catalogue::Sync::kLater, [&]() -> Status {
+      HARTLEY_ASSIGN(auto frames, catalogue.frames(id, head.first, run.size()));
+      for (IndexedFrame& frame : frames) {
+        if (frame.entry.segment != name || frame.entry.end > run.back().end) continue;
+        frame.entry.segment = head.first;
+        frame.entry.position += header.size() - head.position;
+        HARTLEY_TRY(catalogue.put_frame(id, frame));
+      }
+      return {};
+    });
+  });
+  return {};
 }
 
 Status Reclaimer::erase_rows(Catalogue& catalogue) {
@@ -200,42 +206,28 @@ Status Reclaimer::erase_rows(Catalogue& catalogue) {
 }
 
 Result<bool> Reclaimer::free_catalogue(bool is_quiet) {
-  const auto attempt = [&]() -> Result<bool> {
-    if (!deleted_.empty() || !series_.empty()) {
-      HARTLEY_TRY(folder_.with_catalogue([this](Catalogue& c) { return erase_rows(c); }));
-      return true;
-    }
-    if (!must_shrink_ && !(may_shrink_ && is_quiet)) return false;
-    may_shrink_ = false;
+  const bool must_erase = !deleted_.empty() || !series_.empty();
+  if (!must_erase && !must_shrink_) {
+    if (!is_quiet || !std::exchange(may_shrink_, false)) return false;
     HARTLEY_ASSIGN(must_shrink_, folder_.shrink_catalogue());
     return must_shrink_;
-  };
-  Result<bool> more = attempt();
-  if (more.status().code() == Code::kIo &&
-      (must_shrink_ || !deleted_.empty() || !series_.empty())) {
-    if (folder_.files.remove(folder_.path(kReserve)).ok()) reserve_bytes_ = 0;
-    reserve_due_ = folder_.now() + kReservePause;
-    std::ignore = folder_.shrink_catalogue();
-    more = attempt();
   }
-  if (more.ok() && !*more && folder_.now() >= reserve_due_ && !size_reserve().ok())
-    reserve_due_ = folder_.now() + kReservePause;
-  return more;
+  HARTLEY_TRY(folder_.reserve.lend([&](bool is_short) -> Status {
+    if (is_short) std::ignore = folder_.shrink_catalogue();
+    if (must_erase) return folder_.with_catalogue([this](Catalogue& c) { return erase_rows(c); });
+    HARTLEY_ASSIGN(must_shrink_, folder_.shrink_catalogue());
+    return {};
+  }));
+  return must_shrink_;
 }
 
 Status Reclaimer::size_reserve() {
-  uint64_t wanted = 0;
-  HARTLEY_TRY(folder_.with_catalogue([&](Catalogue& catalogue) -> Status {
+  return folder_.with_catalogue([&](Catalogue& catalogue) -> Status {
     HARTLEY_ASSIGN(const uint64_t size, catalogue.size());
-    wanted = std::min(size / kReserveDivisor / kReserveStep * kReserveStep, kMostReserveBytes);
+    folder_.reserve.resize(folder_.options.least_reserve_bytes + folder_.ledger.bytes() +
+                           std::min(size / kReserveDivisor, kMostCatalogueReserve));
     return {};
-  }));
-  if (wanted == reserve_bytes_) return {};
-  HARTLEY_ASSIGN(const auto file,
-                 folder_.files.open(folder_.path(kReserve), FileSystem::Mode::kWrite));
-  for (const Bytes zeros(kReserveStep); reserve_bytes_ < wanted; reserve_bytes_ += kReserveStep)
-    HARTLEY_TRY(file->write(reserve_bytes_, zeros));
-  return file->truncate(reserve_bytes_ = wanted);
+  });
 }
 
 }  // namespace hartley

@@ -26,7 +26,8 @@ class Reclaimer {
   Status free_segments();
   // Returns the segment whose expired frames are not yet worth a rewrite, if there is one.
   Result<std::optional<RowOffset>> free_segments(StreamId id, RowOffset from);
-  Status rewrite(StreamId id, RowOffset name, const std::vector<FrameEntry>& live);
+  Status free_segment(StreamId id, RowOffset name, const Absences& absent, uint64_t most_bytes);
+  Status move_run(StreamId id, RowOffset name, File& old, std::span<const FrameEntry> run);
   Status erase_rows(Catalogue& catalogue);
   Result<bool> free_catalogue(bool is_quiet);
   Status size_reserve();
@@ -39,8 +40,6 @@ class Reclaimer {
   std::set<std::pair<StreamId, SeriesId>> series_;
   bool may_shrink_ = false;
   bool must_shrink_ = false;
-  uint64_t reserve_bytes_ = 0;
-  Duration reserve_due_{};
 };
 
 }  // namespace hartley

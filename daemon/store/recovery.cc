@@ -20,6 +20,7 @@ class Recovery {
       : folder_(folder), known_(std::move(known)) {}
 
   Result<std::vector<StoredStream>> run() {
+    folder_.reserve.give_up();
     for (const char* name : {"ledger", "segments", "journal"})
       HARTLEY_TRY(folder_.files.make_folder(folder_.path(name)));
     HARTLEY_TRY(folder_.files.sync_folder(folder_.options.folder));
@@ -43,15 +44,15 @@ class Recovery {
  private:
   // These mean that both copies of the ledger have lost a stream. Going on would hide that, and
   // drop the stream's rows from the journal.
-  Status check_for_orphans() const {
+  Status check_for_orphans() {
     const auto refuse = [&](const std::string& path) {
       return error(Code::kDamaged,
                    "{} belongs to no stream in {}; restore that folder, or run 'hartley check "
                    "--data-dir {} --repair'",
                    path, folder_.path("ledger"), folder_.options.folder);
     };
-    HARTLEY_ASSIGN(const auto ids, folder_.segments.streams());
-    for (const StreamId id : ids) {
+    HARTLEY_ASSIGN(with_folders_, folder_.segments.streams());
+    for (const StreamId id : with_folders_) {
       if (!known_.records.contains(id) && !known_.deleted.contains(id))
         return refuse(folder_.segments.folder_of(id));
     }
@@ -103,6 +104,8 @@ class Recovery {
                    Journal::read(folder_.files, folder_.path("journal"), [&](StreamId id) {
                      return evidence_.contains(id) ? evidence_[id].extent.end : RowOffset::max();
                    }));
+    if (journal_.is_missing && !was_clean_ && !known_.records.empty())
+      log::error("{} {}", folder_.path("journal"), Journal::kMissing);
     std::set<std::string> copied;
     for (const Journal::Damage& damage : journal_.damage) {
       log::error("{} is damaged at byte {}{}", damage.path, damage.position,
@@ -133,6 +136,11 @@ class Recovery {
     folder_.segments.describe(id, record.description);
     HARTLEY_ASSIGN(const auto found, recover_segments(folder_, record, evidence));
     Expiry& expiry = known_.expiries[id];
+    if (expiry.of(kSamples).past_expired(RowOffset()) < evidence.extent.end &&
+        !std::ranges::binary_search(with_folders_, id)) {
+      log::error("stream '{}': {} is missing; reads report the rows that were there",
+                 record.description.name, folder_.segments.folder_of(id));
+    }
     RowOffset end = evidence.extent.end;
     for (const IndexedFrame& frame : found) {
       note_lost(record, std::exchange(end, frame.entry.end), frame.entry.first);
@@ -254,6 +262,7 @@ class Recovery {
   DataFolder& folder_;
   Ledger::Contents known_;
   bool was_clean_ = false;
+  std::vector<StreamId> with_folders_;
   std::map<StreamId, SegmentEvidence> evidence_;
   Journal::Contents journal_;
   std::map<StreamId, RowOffset> acknowledged_;  // The ends of damaged records.

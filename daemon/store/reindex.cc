@@ -38,6 +38,9 @@ Status index_segment(DataFolder& folder, Catalogue& catalogue, const StreamRecor
     if (!piece->header) continue;
     const FrameHeader& header = *piece->header;
     if (header.first < sum.end || header.end() > stop) continue;
+    // It has been put back from a backup.
+    if (piece->damage.ok() && absent.is_lost(header.first))
+      absent.remove(header.first, header.end());
     if (absent.present(header.first, header.end()).empty()) continue;
     FrameEntry entry = FrameEntry::of(header, name, piece->position, piece->end - piece->position);
     // Where the time of arrival is lost, a later one keeps the rows for longer.
@@ -70,17 +73,19 @@ Status index_frames(DataFolder& folder, Catalogue& catalogue, const StreamRecord
 }
 
 Status mend_results(Catalogue& catalogue, const StreamRecord& record, uint32_t measure,
-                    Holding& holding) {
+                    uint64_t most_recomputed_bytes, Holding& holding) {
   for (RowOffset at;;) {
     HARTLEY_ASSIGN(const auto stored, catalogue.results(record.id, measure, at));
     if (!stored) return {};
     const auto holes = holding.expiry.of(measure).present(at, stored->before.end);
     if (!holes.empty()) {
-      const bool has_rows = !holding.expiry.of(kSamples).next(holes[0].first) &&
-                            holding.expiry.of(measure).reached.end <= holes[0].first;
+      const uint64_t rows = holding.extent.end - std::min(holding.extent.end, holes[0].first);
+      const bool recomputes = rows <= most_recomputed_bytes / record.description.row_bytes() &&
+                              !holding.expiry.of(kSamples).next(holes[0].first) &&
+                              holding.expiry.of(measure).reached.end <= holes[0].first;
       HARTLEY_TRY(erase_all(catalogue, record.id, measure, at,
-                            has_rows ? RowOffset::max() : stored->before.end));
-      if (has_rows) return {};
+                            recomputes ? RowOffset::max() : stored->before.end));
+      if (recomputes) return {};
       note_lost(record, measure, at, stored->before.end, holding.expiry.series[measure]);
     }
     at = stored->after().end;
@@ -94,7 +99,8 @@ Status reindex(DataFolder& folder, const StreamRecord& record) {
   HARTLEY_TRY(folder.with_catalogue([&](Catalogue& catalogue) {
     HARTLEY_TRY(index_frames(folder, catalogue, record, holding));
     for (const MeasureRecord& measure : record.measures)
-      HARTLEY_TRY(mend_results(catalogue, record, measure.id, holding));
+      HARTLEY_TRY(mend_results(catalogue, record, measure.id, folder.options.most_recomputed_bytes,
+                               holding));
     return Status();
   }));
   Segments::End end = folder.segments.end(record.id);

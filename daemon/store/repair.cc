@@ -53,9 +53,12 @@ Status adopt_orphans(DataFolder& folder, Ledger::Contents& known) {
       return folder.sync_catalogue();
     }));
     known.records[id] = {id, *description, Codec().spec, {}, "", folder.options.wall_clock()};
+    // The configuration's retention must not take what the lost holds kept.
+    known.records[id].holds = {{"recovered"}};
     folder.ledger.put(known.records[id]);
     log::warn(
-        "stream '{}' is back from its segments, without its measures, results, holds and retention",
+        "stream '{}' is back from its segments, without its measures, results, holds and "
+        "retention; the hold 'recovered' keeps all its rows until it is deleted",
         description->name);
   }
   return {};
@@ -102,10 +105,12 @@ Status mend_segment(DataFolder& folder, const StreamRecord& record, RowOffset na
 
 }  // namespace
 
-Status repair_folder(const LocalStoreOptions& options) {
+Status repair_folder(LocalStoreOptions options) {
+  options.most_recomputed_bytes = UINT64_MAX;
   HARTLEY_TRY(check_is_data_folder(options));
   HARTLEY_ASSIGN(const auto locked, DataFolder::lock(options));
   DataFolder& folder = *locked;
+  folder.reserve.give_up();
   HARTLEY_TRY(folder.files.make_folder(folder.path("ledger")));
   HARTLEY_ASSIGN(Ledger::Contents known, folder.ledger.read());
   if (!known.state) HARTLEY_TRY(keep_journal(folder));

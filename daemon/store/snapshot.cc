@@ -37,7 +37,11 @@ Result<Snapshot> Snapshot::take(DataFolder& folder, std::vector<FileCopy> journa
 
 void Snapshot::thaw(DataFolder& folder) {
   folder.is_frozen = false;
-  std::ignore = folder.with_catalogue([](Catalogue& catalogue) { return catalogue.freeze(false); });
+  std::ignore = thaw_catalogue(folder);
+}
+
+Status Snapshot::thaw_catalogue(DataFolder& folder) {
+  return folder.with_catalogue([](Catalogue& catalogue) { return catalogue.freeze(false); });
 }
 
 void Snapshot::add(const std::string& folder, std::vector<FileCopy> copies) {
@@ -47,8 +51,12 @@ void Snapshot::add(const std::string& folder, std::vector<FileCopy> copies) {
   }
 }
 
-Status Snapshot::copy_to(const BackupSink& sink) const {
+Status Snapshot::copy_records_to(const BackupSink& sink) const {
   for (const FileCopy& copy : files_) HARTLEY_TRY(send(copy, sink));
+  return {};
+}
+
+Status Snapshot::copy_segments_to(const BackupSink& sink) const {
   for (const auto& [id, end] : ends_) {
     HARTLEY_ASSIGN(const auto names, folder_->segments.list(id));
     for (const RowOffset name : names) {

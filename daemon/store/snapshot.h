@@ -10,9 +10,12 @@ class Snapshot {
   // Freezes the folder. Nothing may write to it from when `journal` was taken until this returns.
   static Result<Snapshot> take(DataFolder& folder, std::vector<FileCopy> journal);
   static void thaw(DataFolder& folder);
+  // Lets its log be emptied again, once the records have been copied.
+  static Status thaw_catalogue(DataFolder& folder);
 
   // For any thread.
-  Status copy_to(const BackupSink& sink) const;
+  Status copy_records_to(const BackupSink& sink) const;
+  Status copy_segments_to(const BackupSink& sink) const;
 
  private:
   explicit Snapshot(DataFolder& folder) : folder_(&folder) {}

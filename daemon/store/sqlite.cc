@@ -30,6 +30,23 @@ Result<std::unique_ptr<Database>> Database::open(const std::string& path, const 
   return database;
 }
 
+Result<std::unique_ptr<Database>> Database::open_to_read(const std::string& path, const char* vfs,
+                                                         bool has_log) {
+  std::unique_ptr<Database> database(new Database(path));
+  std::string uri = "file:";
+  for (const char c : path) uri += fmt::format("%{:02X}", static_cast<uint8_t>(c));
+  if (!has_log) uri += "?immutable=1";
+  if (sqlite3_open_v2(uri.c_str(), &database->connection_,
+                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
+                      vfs == nullptr ? "unix-none" : vfs) != SQLITE_OK) {
+    return database->failure();
+  }
+  sqlite3_db_config(database->connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  // This keeps the log's index in memory.
+  HARTLEY_TRY(database->script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA query_only = ON"));
+  return database;
+}
+
 Database::~Database() {
   for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
   sqlite3_close(connection_);
@@ -99,9 +116,5 @@ Result<uint64_t> Database::number(const char* sql) {
 }
 
 uint64_t Database::changes() const { return sqlite3_changes(connection_); }
-
-void Database::keep_log_on_close() {
-  sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-}
 
 }  // namespace hartley

@@ -30,6 +30,10 @@ class Database {
 
   // `vfs` is null for the default.
   static Result<std::unique_ptr<Database>> open(const std::string& path, const char* vfs);
+  // It changes and creates no file, so it works on a disk that is full or read-only. Nothing else
+  // may use the database meanwhile.
+  static Result<std::unique_ptr<Database>> open_to_read(const std::string& path, const char* vfs,
+                                                        bool has_log);
   ~Database();
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
@@ -47,8 +51,6 @@ class Database {
   Result<uint64_t> number(const char* sql);
   // The rows that the last statement changed.
   uint64_t changes() const;
-  // So that a connection that only reads changes no file.
-  void keep_log_on_close();
 
  private:
   explicit Database(std::string path) : path_(std::move(path)) {}

@@ -32,16 +32,15 @@ void Sweeper::follow(const StreamRecord& record) {
 
 bool Sweeper::sweep() {
   steps_left_ = kMostSteps;
+  synced_.reset();
   sweep(&Retention::samples);
-  const bool is_short = std::exchange(steps_left_, kMostSteps) == 0;
+  const bool is_short = std::exchange(steps_left_, kMostSteps) == 0 && (!synced_ || synced_->ok());
   sweep(&Retention::results);
   if (!changed_.empty()) {
-    // Results that power loss takes are computed again from rows, so they are made safe first. If
-    // either step fails, freeing the space is the way out.
-    std::ignore = folder_.sync_catalogue();
     for (const StreamId id : std::exchange(changed_, {})) folder_.put_expiry(id);
     folder_.put_state();
-    std::ignore = folder_.ledger.commit();
+    // If this fails, freeing the space is the way out.
+    std::ignore = folder_.commit_ledger();
   }
   return is_short || steps_left_ == 0;
 }
@@ -69,7 +68,7 @@ void Sweeper::sweep(Kind kind) {
       expire(id, *left.oldest, stream.walks[*left.oldest]);
     }
     enter(id, left);
-    if (kind == &Retention::samples)
+    if (kind == &Retention::samples && steps_left_ > 0)
       folder_.segments.limit_size(id, std::max(left.bytes / kSegmentsKept, kLeastSegmentBytes));
   }
   while (is_larger(total, store) && steps_left_ > 0) {
@@ -159,6 +158,12 @@ Status Sweeper::look_ahead(StreamId id, SeriesId series, Walk& walk) {
 }
 
 void Sweeper::expire(StreamId id, SeriesId series, Walk& walk) {
+  // Results that power loss takes are computed again from rows, so they are made safe first.
+  if (series == kSamples && !synced_) synced_ = folder_.sync_catalogue();
+  if (series == kSamples && !synced_.value().ok()) {
+    steps_left_ = 0;
+    return;
+  }
   const Item item = walk.ahead.back();
   std::optional<Bookmark> bookmark;
   if (series == kSamples && item.end == folder_.holdings.end_of(id, series).end) {

@@ -60,6 +60,7 @@ class Sweeper {
   std::map<StreamId, Followed> streams_;
   // Of the sweep in hand.
   size_t steps_left_ = 0;
+  std::optional<Status> synced_;  // The catalogue, once rows are due.
   std::set<StreamId> changed_;
 };
 

@@ -122,7 +122,7 @@ def write_folder(binary, scratch, folder):
     seen = contents(daemon)
     daemon.kill()
     push.kill()
-    shutil.copytree(daemon.data, folder, ignore=shutil.ignore_patterns("lock", "*-shm"))
+    shutil.copytree(daemon.data, folder, ignore=shutil.ignore_patterns("lock", "reserve", "*-shm"))
     return seen
 
 

@@ -166,5 +166,7 @@ class Daemon:
         return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
 
     def disk_bytes(self):
-        done = subprocess.run(["du", "--summarize", "--bytes", self.data], capture_output=True)
+        done = subprocess.run(
+            ["du", "--summarize", "--bytes", "--exclude=reserve", self.data], capture_output=True
+        )
         return int(done.stdout.split()[0])

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import queue
 import ssl
 import subprocess
 import urllib.error
 
 import grpc
 import pytest
-from harness import Command, fetch, walk
+from harness import ENVIRONMENT, Command, fetch, wait_for, walk
 
 TOKENS = {
     "admin": {"admin": ["*"]},
@@ -132,6 +133,25 @@ def test_every_route_with_no_token_a_wrong_one_and_too_few_rights(guarded):
     assert {status(path, token) for path in ("/healthz", "/readyz") for token in tokens} == {200}
 
 
+def test_reflection_takes_a_token_and_cannot_use_up_the_threads(guarded, connect):
+    def hold_open(api, count):
+        call = api.channel.stream_stream(
+            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+        )
+        return [call(iter(never.get, None), **api.options) for _ in range(count)]
+
+    never = queue.Queue()
+    stranger, reader = connect(guarded), connect(guarded, token=secret("reader"))
+    for _ in range(8):
+        assert {call.code().name for call in hold_open(stranger, 50)} == {"UNAUTHENTICATED"}
+    calls = hold_open(reader, 20)
+    wait_for(lambda: sum(call.done() for call in calls) >= 4)
+    assert {call.code().name for call in calls if call.done()} == {"RESOURCE_EXHAUSTED"}
+    assert guarded.stream("rig/a")
+    for _ in range(420):
+        never.put(None)
+
+
 def test_lists_and_patterns_show_only_what_may_be_seen(guarded, connect):
     api = connect(guarded, token=secret("rig-reader"))
     page = api.ListStreams(page_size=1)
@@ -245,6 +265,8 @@ def test_tls_on_both_ports_and_a_new_certificate_on_sighup(start_daemon, connect
     assert "--tls" in daemon.cli.fails(1, "streams")
     with pytest.raises((urllib.error.URLError, ConnectionError)):
         daemon.get("/healthz")
+    wrong = ("--ca", pki / "ca.pem", "--cert", pki / "client.pem", "--key", pki / "server.key")
+    assert "--key is the key of --cert" in daemon.cli.fails(1, "streams", *wrong)
     daemon.push("s", walk("i16", 3_000_000), "--ca", pki / "ca.pem")
     call = connect(daemon, tls=grpc.ssl_channel_credentials((pki / "ca.pem").read_bytes())).ingest()
     call.open(1, "s")
@@ -295,6 +317,12 @@ def test_beyond_loopback_needs_tls_and_authentication_or_insecure(binary, pki, k
     assert not any(passes(text) for text in (tokens, tls, ""))
     serve = ("serve", "--config", pki / "c.yaml", "--data-dir", pki / "data")
     assert "--insecure" in Command(binary).fails(2, *serve)
+
+
+def test_a_misspelt_variable_is_reported(start_daemon, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "HARTLEY_ACCESS_TOKEN", "secret-of-mine")
+    log = start_daemon().log.read_text()
+    assert "HARTLEY_ACCESS_TOKEN is not a setting" in log and "secret-of" not in log
 
 
 def test_host_and_origin(start_daemon):

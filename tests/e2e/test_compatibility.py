@@ -64,3 +64,7 @@ def test_a_breaking_change_is_noticed(tmp_path, old, new):
     for path in folder.rglob("*.proto"):
         path.write_text(path.read_text().replace(old, new))
     assert set(PROMISED.read_text().splitlines()) - proto_signatures(folder)
+
+
+def test_there_are_golden_files():
+    assert (GOLDEN / "0.1/expected.json").exists()

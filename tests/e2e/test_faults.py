@@ -124,7 +124,7 @@ def small_disk(start_daemon, tmp_path):
 
 def test_a_full_disk_is_told_and_ingest_resumes(small_disk, tmp_path):
     daemon, folder = small_disk
-    (folder / "filler").write_bytes(bytes(22 << 20))
+    (folder / "filler").write_bytes(bytes(20 << 20))
     push_rides_out(daemon, tmp_path, "the store failed", (folder / "filler").unlink)
 
 
@@ -138,6 +138,18 @@ def test_retention_that_is_set_on_a_full_disk_frees_it(small_disk):
     daemon.cli(*push, input=noise)
     assert daemon.cli("pull", "s", "--from", 29_000_000) == noise[58_000_000:]
     assert len(daemon.results("s")) == 30_000_000 // 1024
+
+
+def test_a_full_disk_is_freed_from_within_one_segment(small_disk):
+    daemon, folder = small_disk
+    noise = np.random.default_rng(1).bytes(30_000_000)
+    assert "the store failed" in daemon.cli.fails(
+        1, "push", "s", *RAW, "--retry-for", "200ms", input=noise
+    )
+    assert len(list(folder.glob("segments/*/*"))) == 1
+    daemon.cli("streams", "update", "s", "--keep", "samples.size=10MiB")
+    daemon.cli("push", "s", *RAW, "--resume", input=noise)
+    assert daemon.cli("pull", "s", "--from", 11_000_000) == noise[22_000_000:]
 
 
 def test_a_writer_does_not_resume_into_a_stream_that_was_recreated(daemon, connect):

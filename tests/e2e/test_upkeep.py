@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -40,13 +41,21 @@ def test_trends_outlive_their_rows_and_are_found_by_time(start_daemon):
     wait_for(lambda: daemon.stream("a")["first"] == 6000)
     assert daemon.stream("b")["first"] == 0
     assert daemon.cli("pull", "a") == b""
-    assert daemon.results("a", "--from", "2026-01-01T00:00:30Z") == whole[12:]
+    for start in ("2026-01-01T00:00:30Z", "+30s"):
+        assert daemon.results("a", "--from", start) == whole[12:]
     assert "expired" in daemon.cli.fails(1, "pull", "a", "--from", "2026-01-01T00:00:30Z")
 
     daemon.cli("streams", "update", "a", "--keep", "samples.age=none")
     daemon.push("a", walk("i16", 6100), *CLOCK, "--resume")
     rows = daemon.cli("pull", "a", "--from", "2026-01-01T00:01:00.5Z")
     assert rows == walk("i16", 6100)[6050:].tobytes()
+    assert daemon.cli("pull", "a", "--from", "+60.5s") == rows
+
+    assert daemon.stream("a")["retention"] == {"samples": {"age": "none"}}
+    daemon.cli("streams", "update", "a", "--reset-keep")
+    wait_for(lambda: daemon.metrics()['hartley_stream_expired_rows{stream="a"}'] == 6100)
+    assert daemon.stream("a")["retention"] == {}
+    assert daemon.stream("a")["effective_retention"] == {"samples": {"age": "300ms"}}
 
 
 def test_a_hold_keeps_its_range(daemon):
@@ -64,8 +73,53 @@ def test_a_hold_keeps_its_range(daemon):
     assert daemon.cli("pull", "s", "--from", 1500, "--to", 2500) == samples[1500:2500].tobytes()
     late = daemon.cli.run("holds", "set", "s", "late", "--from", 4000, "--to", 4500)
     assert b"rows 4000 to 4500 were gone already" in late.stderr
+    assert "--force" in daemon.cli.fails(1, "holds", "set", "s", "fault", "--to", 1)
+    assert "--force" in daemon.cli.fails(1, "streams", "delete", "s")
     daemon.cli("holds", "delete", "s", "fault")
     wait_for(lambda: not list(daemon.data.glob("segments/*/*")))
+
+
+@pytest.mark.parametrize("parts", [1, 7])
+def test_a_hold_by_time_spans_the_rows_that_a_read_gives(daemon, parts):
+    seconds = np.r_[100:200, 0:100, 150:300]
+    for part in np.array_split(seconds, parts):
+        rows = "".join(f"2026-01-01T00:{s // 60:02}:{s % 60:02}Z,1\n" for s in part)
+        daemon.cli("push", "s", "-", input=f"time,x\n{rows}".encode())
+    for start, end, expected in [
+        ("02:40", "2026-01-01T00:02:50Z", (60, 220)),
+        ("00:10", "2026-01-01T00:00:20Z", (110, 120)),
+        ("04:00", "now", (290, 350)),
+    ]:
+        span = ("--from", f"2026-01-01T00:{start}Z", "--to", end)
+        daemon.cli("holds", "set", "s", "h", *span, "--force")
+        assert [(hold["start"], hold["end"]) for hold in daemon.cli.json("holds")] == [expected]
+
+
+def test_a_backup_opens_whole_with_retention_paused(daemon, tmp_path):
+    samples = noise(3 * FRAME_ROWS)
+    daemon.push("s", samples)
+    daemon.cli("backup", tmp_path / "backup")
+    segment = next(daemon.data.glob("segments/*/*"))
+    segment.write_bytes(segment.read_bytes()[:-1])
+    assert "the copy is damaged" in daemon.cli.fails(1, "backup", tmp_path / "damaged")
+    daemon.stop()
+    daemon.data = tmp_path / "backup"
+    daemon.config.write_text("store: {pause_retention: true, retention: {samples: {age: 1ms}}}")
+    daemon.start()
+    time.sleep(0.5)
+    assert daemon.cli("pull", "s") == samples.tobytes()
+
+
+@pytest.mark.parametrize("stop", ["stop", "kill"])
+def test_check_reads_a_folder_that_is_read_only(daemon, hartley, stop):
+    daemon.push("s", walk("i16", 5000))
+    getattr(daemon, stop)()
+    script = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+    prefix = ["unshare", "--mount", "--map-root-user", "sh", "-c", script, daemon.data]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user cannot mount a file system")
+    check = hartley.spawn("check", "--data-dir", daemon.data, prefix=prefix)
+    assert b"is sound: 1 streams, 1 frames" in check.communicate()[1]
 
 
 @pytest.mark.parametrize(
@@ -154,9 +208,7 @@ def test_check_names_the_rows_and_repair_keeps_the_rest(daemon, hartley, tmp_pat
     flaws = [json.loads(line) for line in done.stdout.splitlines()]
     rows = [(f["stream"], f["start"], f["end"]) for f in flaws if "end" in f and "measure" not in f]
     assert (done.returncode, rows) == (1, [("rig/a", FRAME_ROWS, 2 * FRAME_ROWS)])
-    assert all(
-        path.read_bytes() == held for path, held in before.items() if "-shm" not in path.name
-    )
+    assert all(path.read_bytes() == held for path, held in before.items())
 
     lost = f"stream 'rig/a': rows {FRAME_ROWS} to {2 * FRAME_ROWS}: lost to damage\n".encode()
     assert hartley(*check, "--repair") == lost == hartley(*check)

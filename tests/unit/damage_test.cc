@@ -1,7 +1,9 @@
 // A flipped byte in any file: what a start makes of it, and what check and repair do.
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include "daemon/store/check.h"
+#include "daemon/store/sqlite.h"
 #include "rig.h"
 
 namespace hartley::testing {
@@ -181,6 +183,65 @@ TEST(Damage, AMissingSegmentIsNamedAndTheOthersStayReadable) {
   EXPECT_EQ(std::pair(back.row_gaps[0].first, back.row_gaps[0].end), losses.begin()->second);
 }
 
+TEST(Damage, ASegmentThatComesBackAfterARepairIsTakenAgain) {
+  Rig rig(recorded(Stop::kDrain));
+  const std::string path = path_with(*rig.disk, ".hty", 1);
+  ASSERT_TRUE(is_ok(rig.disk->rename(path, "/data/away")));
+  ASSERT_TRUE(is_ok(repair_folder(rig.store_options())));
+  ASSERT_TRUE(is_ok(rig.disk->rename("/data/away", path)));
+  EXPECT_TRUE(value_of(check_folder(rig.store_options())).has_damage());
+  ASSERT_TRUE(is_ok(repair_folder(rig.store_options())));
+  EXPECT_TRUE(value_of(check_folder(rig.store_options())).flaws.empty());
+  EXPECT_TRUE(value_of(losses_after_start(rig)).empty());
+}
+
+TEST(Damage, AJournalThatIsGoneAfterAKillIsReported) {
+  for (const Stop stop : {Stop::kDrain, Stop::kKill}) {
+    const Rig rig(recorded(stop));
+    ASSERT_TRUE(is_ok(rig.disk->remove("/data/journal")));
+    EXPECT_EQ(value_of(check_folder(rig.store_options())).has_damage(), stop == Stop::kKill);
+  }
+}
+
+TEST(Damage, AnOldBlockOfResultsCostsOnlyItself) {
+  Rig rig(recorded(Stop::kDrain));
+  rig.most_recomputed_bytes = 0;
+  ASSERT_TRUE(is_ok(value_of(Database::open("/data/catalogue.sqlite", rig.disk->sqlite_vfs()))
+                        ->script("UPDATE results SET body = x'00' WHERE rowid = 1")));
+  size_t gaps = 0;
+  for (int start = 0; start < 2; ++start) {
+    ASSERT_TRUE(is_ok(rig.start()));
+    for (const auto& [name, rows] : kRows) {
+      const ReadBack back = rig.read_back(name);
+      EXPECT_TRUE(is_ok(back.wrong));
+      gaps += back.result_gaps.size();
+    }
+  }
+  EXPECT_EQ(gaps, 2U);
+}
+
+// A page that is not mapped fails a read of the process's memory as a bad sector would.
+TEST(Damage, ABadSectorIsDamageAndACheckReadsPastIt) {
+  constexpr size_t kPage = 4096;
+  const std::span pages(static_cast<uint8_t*>(mmap(nullptr, 3 * kPage, PROT_READ | PROT_WRITE,
+                                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
+                        3 * kPage);
+  std::ranges::fill(pages, 7);
+  Bytes expected(pages.begin(), pages.end());
+  std::fill_n(&expected[kPage], kPage, 0);
+  const auto open = [](FileSystem::BadSectors bad_sectors) {
+    return value_of(
+        FileSystem::posix(bad_sectors)->open("/proc/self/mem", FileSystem::Mode::kRead));
+  };
+  const auto address = reinterpret_cast<uintptr_t>(pages.data());
+  munmap(&pages[kPage], kPage);
+  const Status strict = open(FileSystem::BadSectors::kFail)->read(address, pages.size()).status();
+  const auto bytes = open(FileSystem::BadSectors::kReadAsZeros)->read(address, pages.size());
+  munmap(pages.data(), pages.size());
+  EXPECT_TRUE(fails_with(strict, Code::kDamaged, "the disk cannot read"));
+  EXPECT_EQ(value_of(bytes), expected);
+}
+
 TEST(Damage, ALostLedgerStopsTheStartAndRepairBringsTheRowsBack) {
   Rig rig(recorded(Stop::kKill));
   ASSERT_TRUE(is_ok(rig.disk->remove("/data/ledger")));
@@ -192,6 +253,7 @@ TEST(Damage, ALostLedgerStopsTheStartAndRepairBringsTheRowsBack) {
     EXPECT_EQ(back.end.value, rows);
     EXPECT_TRUE(back.row_gaps.empty());
     EXPECT_TRUE(rig.info(name).measures.empty());
+    EXPECT_EQ(rig.stream(name)->holds(), (std::vector<Hold>{{"recovered"}}));
   }
 }
 

@@ -23,9 +23,12 @@ void ingest_and_check(Rig& rig, const std::function<void()>& halfway = [] {}) {
   writers.reserve(kStreams);
   for (int i = 0; i < kStreams; ++i) writers.push_back(rig.writer(std::to_string(i)));
   for (int chunk = 1; chunk < kChunks; ++chunk) {
-    for (const auto& writer : writers) writer->send(kChunkRows, true);
-    if (chunk == kChunks / 4) {
-      for (const auto& writer : writers) ASSERT_TRUE(is_ok(writer->write(0)));
+    for (const auto& writer : writers) {
+      if (chunk == kChunks / 4) {
+        ASSERT_TRUE(is_ok(writer->write(kChunkRows)));
+      } else {
+        writer->send(kChunkRows, true);
+      }
     }
     if (chunk == kChunks / 2) halfway();
   }

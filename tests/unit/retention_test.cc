@@ -238,6 +238,58 @@ TEST_F(RetentionTest, AFullDiskRefusesWritersServesReadersAndIsFreedByRetention)
   EXPECT_EQ(ranges_of(back.row_gaps), (Ranges{{0, 200'000}}));
 }
 
+TEST_F(RetentionTest, OnAFullDiskTheDaemonStartsAndAStreamCanBeDeleted) {
+  rig.reserve_bytes = 512 << 10;
+  ASSERT_TRUE(is_ok(rig.start()));
+  write("s", 100);
+  write("other", 1);
+  const uint64_t full = rig.disk->used_bytes();
+  rig.disk->set_capacity(full);
+  // Each of these adds to the ledger.
+  for (int i = 0; i < 1000; ++i) ASSERT_TRUE(is_ok(RigWriter::open(rig.stream("other")).status()));
+  ASSERT_TRUE(is_ok(rig.start()));
+  EXPECT_EQ(read("s").end, RowOffset(100 * kFrameRows));
+  const std::string folder = "/data/segments/" + rig.info("s").id;
+  ASSERT_TRUE(is_ok(rig.registry().remove("s")));
+  EXPECT_EQ(rig.disk->used_bytes(folder), 0U);
+}
+
+TEST_F(RetentionTest, AFailedSyncOfResultsKeepsTheirRows) {
+  write("s", 3, {.samples = {hours(1)}});
+  const auto failures = std::make_shared<std::atomic<int>>(0);
+  rig.disk->set_judge([failures](FakeDisk::Action action, const std::string& path) {
+    if (action != FakeDisk::Action::kSync || !path.starts_with("/data/catalogue"))
+      return FakeDisk::Verdict::kPass;
+    ++*failures;
+    return FakeDisk::Verdict::kFail;
+  });
+  write("s", 3);
+  pass(hours(2));
+  ASSERT_TRUE(eventually([&] { return *failures > 6; }));
+  EXPECT_EQ(rig.info("s").first, RowOffset());
+  rig.disk->set_judge({});
+  ASSERT_TRUE(comes_to_start_at("s", 6000));
+  Random random(1);
+  Rig after(rig.disk->after_power_loss(random));
+  ASSERT_TRUE(is_ok(after.start()));
+  EXPECT_TRUE(after.read_back("s").result_gaps.empty());
+}
+
+TEST_F(RetentionTest, ABackupGivesWayWhenTheDiskFills) {
+  write("s", 50, {.samples = {hours(1)}});
+  const auto writer = rig.writer("s");
+  bool has_stalled = false;
+  const Status copied = rig.registry().services().store.back_up([&](const std::string&, ByteView) {
+    if (std::exchange(has_stalled, true)) return Status();
+    pass(hours(2));
+    rig.disk->set_capacity(0);
+    EXPECT_FALSE(writer->write(kFrameRows).ok());
+    EXPECT_TRUE(eventually([&] { return rig.info("s").first > RowOffset(); }));
+    return Status();
+  });
+  EXPECT_TRUE(fails_with(copied, Code::kIo, "given up"));
+}
+
 TEST_F(RetentionTest, SpaceIsFreedEvenIfTheLedgerCannotBeWritten) {
   write("s", 100, {.samples = {hours(1)}});
   const uint64_t full = segment_bytes("s");

@@ -146,6 +146,8 @@ Rig::Rig(std::shared_ptr<FakeDisk> on)
   surroundings.adjust_store = [this](LocalStoreOptions& options) {
     options.files = disk;
     options.segment_bytes = segment_bytes;
+    options.least_reserve_bytes = reserve_bytes;
+    options.most_recomputed_bytes = most_recomputed_bytes;
     options.journal_file_bytes = 2048;
     options.sweep_interval = {};
     options.wall_clock = [this] { return wall_time() + wall_shift.load().count(); };

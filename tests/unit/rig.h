@@ -77,6 +77,8 @@ class Rig {
   Config config;
   Surroundings surroundings;
   uint64_t segment_bytes = 4096;
+  uint64_t reserve_bytes = 0;
+  uint64_t most_recomputed_bytes = UINT64_MAX;
   // Added to the store's clocks.
   std::atomic<Duration> wall_shift{};
   std::atomic<Duration> steady_shift{};

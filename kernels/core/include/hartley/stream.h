@@ -56,6 +56,7 @@ struct StreamUpdate {
   Labels set_labels;
   std::vector<std::string> remove_labels;
   Retention retention;
+  bool replace_retention = false;  // What that leaves out is then as configured.
 };
 
 struct MeasureInfo {
@@ -81,8 +82,10 @@ struct StreamInfo {
   uint64_t raw_bytes = 0;
   uint64_t stored_bytes = 0;
   uint64_t result_bytes = 0;
-  RowOffset first;  // All rows before this have expired.
-  Retention retention;
+  RowOffset first;                               // All rows before this have expired.
+  std::optional<int64_t> earliest_expired_time;  // Of those rows.
+  Retention retention;                           // Its own.
+  Retention effective_retention;                 // With that of the configuration's rules.
 
   double ratio() const {
     return stored_bytes == 0 ? 0
