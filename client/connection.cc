@@ -15,6 +15,7 @@
 namespace hartley {
 namespace {
 
+// From the start of one try to that of the next.
 constexpr std::chrono::milliseconds kRetryPause{100};
 
 Result<std::string> read_pem(const std::string& path) {
@@ -93,11 +94,12 @@ Status Connection::on_any(const std::function<Outcome(Stub&)>& attempt) {
     size_t index = current_;
     const auto give_up = std::chrono::steady_clock::now() + options_.retry_for;
     while (true) {
+      const auto next_try = std::chrono::steady_clock::now() + kRetryPause;
       catch_up(*channels_[index]);
       const Outcome outcome = attempt(*stubs_[index]);
       status = outcome.status;
       if (!outcome.busy || std::chrono::steady_clock::now() >= give_up) break;
-      std::this_thread::sleep_for(kRetryPause);
+      std::this_thread::sleep_until(next_try);
     }
     if (status.code() != Code::kUnavailable) break;
     current_.compare_exchange_strong(index, (index + 1) % stubs_.size());
@@ -162,11 +164,13 @@ Status Connection::with_retries(const std::function<Outcome(Stub&, bool&)>& atte
                                 const std::function<bool(std::chrono::milliseconds)>& pause) {
   using Steady = std::chrono::steady_clock;
   for (Steady::time_point give_up;;) {
+    const Steady::time_point next_try = Steady::now() + kRetryPause;
     bool worked = false;
     Status status = on_any([&](Stub& stub) { return attempt(stub, worked); });
     if (worked) give_up = Steady::now() + options_.retry_for;
     const bool may_pass = status.code() == Code::kUnavailable || status.code() == Code::kIo;
-    if (!may_pass || Steady::now() >= give_up || !pause(kRetryPause)) return status;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(next_try - Steady::now());
+    if (!may_pass || Steady::now() >= give_up || !pause(left)) return status;
   }
 }
 

@@ -7,6 +7,14 @@
 #include "daemon/rpc/ingest_session.h"
 
 namespace hartley {
+namespace {
+
+// gRPC looks at the sockets only when its queue is empty, which it never is while fast writers have
+// messages buffered. So those of this size take turns, with a look between each two.
+constexpr size_t kLargeMessageBytes = size_t{64} << 10;
+constexpr int kMostEventsInARow = 256;
+
+}  // namespace
 
 // All but wake() runs on the queue's thread. The call deletes itself once no operation is out.
 class IngestQueue::Call {
@@ -47,7 +55,8 @@ class IngestQueue::Call {
       const std::lock_guard lock(mutex_);
       running_ = std::exchange(woken_, false);
       if (!running_)
-        return !(session_ || read_.is_out || write_.is_out || alarm_done_.is_out || end_.is_out);
+        return !(session_ || read_.is_out || write_.is_out || alarm_done_.is_out || end_.is_out ||
+                 turn_.is_out);
     }
   }
 
@@ -83,6 +92,7 @@ class IngestQueue::Call {
     if (!ok) session_.reset();
   }
   void on_alarm(bool) {}
+  void on_turn(bool) { has_turn_ = true; }
   void on_end(bool) { session_.reset(); }
 
   void read_ahead() {
@@ -95,7 +105,12 @@ class IngestQueue::Call {
       if (!done) return {};
       slices_.clear();
       held_.Clear();
-      if (!std::exchange(has_message_, false)) break;
+      if (!has_message_) break;
+      if (!std::exchange(has_turn_, false) && incoming_.Length() >= kLargeMessageBytes) {
+        if (!turn_.is_out) owner_.turns_.push_back(turn_.start());
+        return {};
+      }
+      has_message_ = false;
       if (!incoming_.Dump(&slices_).ok())
         return error(Code::kInvalid, "a message cannot be unpacked");
       held_.Swap(&incoming_);
@@ -137,10 +152,12 @@ class IngestQueue::Call {
   Operation read_{this, &Call::on_read};
   Operation write_{this, &Call::on_write};
   Operation end_{this, &Call::on_end};
+  Operation turn_{this, &Call::on_turn};
 
   grpc::ByteBuffer incoming_;
   bool is_counted_ = false;
   bool has_message_ = false;
+  bool has_turn_ = false;
   bool input_over_ = false;
   bool closing_ = false;
   // The message that the session has in hand. The buffer must outlive the slices: when memory is
@@ -158,11 +175,23 @@ class IngestQueue::Call {
   std::optional<IngestSession> session_;
 };
 
+bool IngestQueue::next(void*& tag, bool& ok) {
+  if (turns_.empty()) return queue_->Next(&tag, &ok);
+  if (++events_in_a_row_ < kMostEventsInARow &&
+      queue_->AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC)) ==
+          grpc::CompletionQueue::GOT_EVENT)
+    return true;
+  events_in_a_row_ = 0;
+  tag = turns_.front();
+  turns_.pop_front();
+  return true;
+}
+
 void IngestQueue::start() {
   new Call(*this);
   thread_ = std::thread([this] {
     void* tag = nullptr;
-    for (bool ok = false; queue_->Next(&tag, &ok);) {
+    for (bool ok = false; next(tag, ok);) {
       auto& operation = *static_cast<Call::Operation*>(tag);
       if (!operation.call->finish(operation, ok)) continue;
       delete operation.call;

@@ -6,6 +6,8 @@
 #include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/byte_buffer.h>
 
+#include <deque>
+
 #include "daemon/access/gate.h"
 #include "daemon/ingest/registry.h"
 
@@ -39,10 +41,15 @@ class IngestQueue {
  private:
   class Call;
 
+  bool next(void*& tag, bool& ok);
+
   const Shared shared_;
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   const RequestCall request_;
   std::atomic<size_t> calls_ = 0;
+  // For the thread.
+  std::deque<void*> turns_;
+  int events_in_a_row_ = 0;
   std::thread thread_;
 };
 

@@ -11,6 +11,10 @@ namespace {
 constexpr std::string_view kExtension = ".log";
 // Older files than these are worth copying forward.
 constexpr size_t kRecentParts = 4;
+// A step of copying moves as much as the last commit did, or else this, so acks never wait long.
+constexpr uint64_t kLeastStepBytes = uint64_t{256} << 10;
+// What it costs to pass over a record, in bytes copied.
+constexpr uint64_t kSkipCost = 128;
 
 // Bytes that cannot be read are damage if they were ever synced, and otherwise a torn end: then no
 // record behind them was acknowledged, however intact it is.
@@ -86,6 +90,7 @@ std::string Journal::name_of(uint64_t number) {
 Status Journal::begin_part(uint64_t number) {
   HARTLEY_ASSIGN(auto file, files_->open(path_of(number), FileSystem::Mode::kWrite));
   // From here on the file before it is not the last, and so may not get a torn end.
+  if (!parts_.empty()) parts_.back().size = synced_;
   parts_.push_back({number});
   file_ = std::move(file);
   synced_ = 0;
@@ -128,6 +133,7 @@ void Journal::release(StreamId id, RowOffset framed) {
 
 Status Journal::commit() {
   if (unwritten_.empty()) return {};
+  last_commit_bytes_ = unwritten_.size();
   const Status written = write_out();
   unwritten_.clear();
   if (!written.ok()) std::ignore = cut_back();
@@ -147,7 +153,7 @@ Status Journal::write_out() {
   return {};
 }
 
-Status Journal::trim() {
+Status Journal::trim(const std::function<void(std::string)>& remove) {
   if (parts_.back().shares.empty() && synced_ > 0) {
     synced_ = 0;
     has_leftovers_ = true;
@@ -156,35 +162,62 @@ Status Journal::trim() {
   if (synced_ >= file_bytes_) {
     HARTLEY_TRY(begin_part(parts_.back().number + 1));
     // Two at most, each under half live: the journal stays near twice its live size.
-    for (int i = 0; i < 2 && parts_.size() > kRecentParts; ++i) {
-      Part& emptiest = *std::ranges::min_element(
-          parts_.begin(), parts_.end() - kRecentParts, {},
-          [](const Part& part) { return part.shares.empty() ? UINT64_MAX : part.live_bytes; });
-      if (!emptiest.shares.empty() && emptiest.live_bytes < file_bytes_ / 2)
-        HARTLEY_TRY(copy_forward(emptiest));
-    }
+    copies_due_ = 2;
   }
+  const Status copied = copy_forward();
   for (size_t i = parts_.size() - 1; i-- > 0;) {
     if (!parts_[i].shares.empty()) continue;
-    HARTLEY_TRY(files_->remove(path_of(parts_[i].number)));
+    remove(path_of(parts_[i].number));
     parts_.erase(parts_.begin() + static_cast<ptrdiff_t>(i));
   }
+  return copied;
+}
+
+Status Journal::copy_forward() {
+  if (copies_due_ == 0 || parts_.size() <= kRecentParts) return {};
+  const auto cost = [](const Part& part) {
+    if (part.shares.empty() || part.is_damaged) return UINT64_MAX;
+    return part.copied > 0 ? 0 : part.live_bytes;
+  };
+  Part& cheapest = *std::ranges::min_element(parts_.begin(), parts_.end() - kRecentParts, {}, cost);
+  if (cost(cheapest) >= file_bytes_ / 2) {
+    copies_due_ = 0;
+    return {};
+  }
+  const Status status = copy_some(cheapest);
+  unwritten_.clear();
+  // Its rows are still in memory. The file stays until they are in frames.
+  cheapest.is_damaged = status.code() == Code::kDamaged;
+  if (cheapest.copied < cheapest.size) return status;
+  cheapest.shares.clear();
+  --copies_due_;
   return {};
 }
 
-Status Journal::copy_forward(Part& part) {
-  HARTLEY_ASSIGN(const Bytes bytes, files_->read_all(path_of(part.number)));
-  const LogScan found = scan(bytes, false);
-  // The rows of a damaged record are still in memory. The file stays until they are in frames.
-  if (!found.unreadable.empty()) return {};
-  for (const LoggedRecord& record : found.records) {
-    const auto share = part.shares.find(record.head.id);
-    if (share == part.shares.end()) continue;
-    HARTLEY_ASSIGN(const Tail tail, parse_tail(record.body.value()));
-    if (tail.rows.end() > share->second.framed) add(share->first, tail);
+Status Journal::copy_some(Part& part) {
+  const std::string path = path_of(part.number);
+  HARTLEY_ASSIGN(const auto file, files_->open(path, FileSystem::Mode::kRead));
+  uint64_t at = part.copied;
+  const auto damage = [&] { return error(Code::kDamaged, "{} is damaged at byte {}", path, at); };
+  const uint64_t most = std::max(last_commit_bytes_, kLeastStepBytes);
+  for (uint64_t passed = 0; at < part.size && passed + unwritten_.size() < most;
+       passed += kSkipCost) {
+    HARTLEY_ASSIGN(const Bytes start, file->read(at, kRecordHeadBytes));
+    const auto found = parse_head(start, at);
+    if (!found) return damage();
+    const auto& [head, length] = *found;
+    const auto share = part.shares.find(head.id);
+    if (share != part.shares.end() && RowOffset(head.number) > share->second.framed) {
+      HARTLEY_ASSIGN(const Bytes record, file->read(at, length));
+      const std::optional<ByteView> body = body_of(start, record);
+      if (!body) return damage();
+      HARTLEY_ASSIGN(const Tail tail, parse_tail(*body));
+      add(head.id, tail);
+    }
+    at += length;
   }
   HARTLEY_TRY(commit());
-  part.shares.clear();
+  part.copied = at;
   return {};
 }
 

@@ -41,8 +41,9 @@ class Journal {
   void release(StreamId id, RowOffset framed);
   // Makes what was added durable. After a failure it is dropped, and may be added again.
   Status commit();
-  // Frees the space of released rows, copying forward what little is left of an old file.
-  Status trim();
+  // Frees the space of released rows, copying forward a little of what is left of an old file.
+  // `remove` takes the files that are no longer needed, and may remove them later.
+  Status trim(const std::function<void(std::string path)>& remove);
   // Its files as they are now, named within its folder.
   Result<std::vector<FileCopy>> snapshot() const;
 
@@ -57,6 +58,9 @@ class Journal {
     uint64_t number = 0;
     std::unordered_map<StreamId, Share> shares;
     uint64_t live_bytes = 0;
+    uint64_t size = 0;    // Once it is closed.
+    uint64_t copied = 0;  // Its live records before this are in later files too.
+    bool is_damaged = false;
   };
 
   Journal(FileSystem& files, std::string folder, uint64_t file_bytes)
@@ -65,7 +69,8 @@ class Journal {
   std::string path_of(uint64_t number) const { return folder_ + "/" + name_of(number); }
   Status begin_part(uint64_t number);
   Status write_out();
-  Status copy_forward(Part& part);
+  Status copy_forward();
+  Status copy_some(Part& part);
   Status cut_back();
 
   FileSystem* files_;
@@ -75,6 +80,8 @@ class Journal {
   std::unique_ptr<File> file_;
   uint64_t synced_ = 0;
   Bytes unwritten_;
+  uint64_t last_commit_bytes_ = 0;
+  int copies_due_ = 0;
   bool has_leftovers_ = false;  // The file may hold bytes past synced_ that are no seal.
 };
 

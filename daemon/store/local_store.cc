@@ -221,7 +221,8 @@ class LocalStore final : public Store {
     for (const JournalWrite& item : batch) {
       if (item.done) item.done(status);
     }
-    report(journal_->trim(), trim_failure_);
+    report(journal_->trim([this](std::string path) { removals_.push(std::move(path)); }),
+           trim_failure_);
   }
 
   void write(std::vector<Write>& batch) {
@@ -356,6 +357,12 @@ class LocalStore final : public Store {
   std::optional<Journal> journal_;
   Status trim_failure_;
 
+  // Removing a file can take a disk 100 ms and more, which acks must not wait for.
+  WorkQueue<std::string> removals_{
+      "remover", 1, [this](const std::vector<std::string>& paths) {
+        if (const Status removed = folder_->files.remove(paths[0]); !removed.ok())
+          log::error("{}; the next start tries again", removed.message());
+      }};
   std::optional<WorkQueue<JournalWrite>> journal_writes_;
   std::optional<WorkQueue<Write>> writes_;
 };

@@ -10,6 +10,9 @@ namespace {
 
 constexpr size_t kStepStreams = 16;
 constexpr size_t kStepErasures = 16;
+// After this many, segments go though the ledger does not have their expiry. A crash then makes
+// them look lost, but a disk that stays full would be worse.
+constexpr int kMostFailedCommits = 4;
 // The oldest segment is rewritten once its expired frames come to this part of what is kept.
 constexpr uint64_t kSlackDivisor = 4;
 
@@ -58,8 +61,10 @@ void Reclaimer::add_deleted(StreamId id) {
 Result<bool> Reclaimer::step(bool is_quiet) {
   // Each goes on if another fails, since it may make the room that the other lacks.
   const Status removed = remove_folders();
-  const Status freed = free_segments();
   const Status committed = folder_.commit_ledger();
+  failed_commits_ = committed.ok() ? 0 : std::min(failed_commits_ + 1, kMostFailedCommits);
+  const bool may_free = committed.ok() || failed_commits_ == kMostFailedCommits;
+  const Status freed = may_free ? free_segments() : Status();
   HARTLEY_ASSIGN(const bool more, free_catalogue(is_quiet));
   if (more) return true;
   for (const Status& status : {removed, freed, committed, size_reserve()}) HARTLEY_TRY(status);
@@ -121,11 +126,12 @@ Result<std::optional<RowOffset>> Reclaimer::free_segments(StreamId id, RowOffset
       }
     }
     if (name == end.segment) folder_.segments.set_end(id, {end.extent});
-    const Status freed =
-        is_whole ? folder_.files.remove(folder_.segments.path_of(id, name))
-                 : folder_.reserve.lend([&](bool is_short) {
-                     return free_segment(id, name, absent, is_short ? kPieceBytes : UINT64_MAX);
-                   });
+    const Status freed = folder_.reserve.lend([&](bool is_short) {
+      // An earlier try may have moved frames to a file whose name is not yet durable.
+      HARTLEY_TRY(folder_.files.sync_folder(folder_.segments.folder_of(id)));
+      if (is_whole) return folder_.files.remove(folder_.segments.path_of(id, name));
+      return free_segment(id, name, absent, is_short ? kPieceBytes : UINT64_MAX);
+    });
     if (!freed.ok()) failure = freed;
   }
   HARTLEY_TRY(failure);

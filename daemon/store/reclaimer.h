@@ -40,6 +40,7 @@ class Reclaimer {
   std::set<std::pair<StreamId, SeriesId>> series_;
   bool may_shrink_ = false;
   bool must_shrink_ = false;
+  int failed_commits_ = 0;
 };
 
 }  // namespace hartley

@@ -22,7 +22,7 @@ uint32_t head_checksum(ByteView head, uint64_t position) {
   return crc32c(head.first(kHeadChecksumAt), static_cast<uint32_t>(position));
 }
 
-bool is_sound(const Head& head, uint64_t position) {
+bool is_sound(ByteView head, uint64_t position) {
   return text_of(head).starts_with(kMarker) &&
          load<uint32_t>(&head[kLengthAt]) >= kRecordHeadBytes &&
          head_checksum(head, position) == load<uint32_t>(&head[kHeadChecksumAt]);
@@ -50,6 +50,20 @@ void write_head(std::span<uint8_t> record, uint64_t position, const RecordHead& 
   store(head_checksum(record, position), &record[kHeadChecksumAt]);
 }
 
+std::optional<std::pair<RecordHead, size_t>> parse_head(ByteView head, uint64_t position) {
+  if (head.size() < kRecordHeadBytes || !is_sound(head, position)) return std::nullopt;
+  return {{{load<uint32_t>(&head[kSyncedAt]), load<StreamId>(&head[kIdAt]),
+            load<uint64_t>(&head[kNumberAt])},
+           load<uint32_t>(&head[kLengthAt])}};
+}
+
+std::optional<ByteView> body_of(ByteView head, ByteView record) {
+  if (record.size() < kRecordHeadBytes) return std::nullopt;
+  const ByteView body = record.subspan(kRecordHeadBytes);
+  return crc32c(body) == load<uint32_t>(&head[kBodyChecksumAt]) ? std::optional(body)
+                                                                : std::nullopt;
+}
+
 LogScan scan_log(ByteView file) {
   LogScan found;
   bool is_in_step = true;
@@ -67,18 +81,12 @@ LogScan scan_log(ByteView file) {
       found.corrected.push_back(at);
     }
     is_in_step = true;
-    LoggedRecord& record = found.records.emplace_back(
-        LoggedRecord{at,
-                     {load<uint32_t>(&head[kSyncedAt]), load<StreamId>(&head[kIdAt]),
-                      load<uint64_t>(&head[kNumberAt])}});
-    found.synced = std::max<size_t>(found.synced, record.head.synced);
-    const size_t length = load<uint32_t>(&head[kLengthAt]);
-    const ByteView body = file.subspan(at, std::min(length, file.size() - at)).subspan(head.size());
-    if (length <= file.size() - at && crc32c(body) == load<uint32_t>(&head[kBodyChecksumAt])) {
-      record.body = body;
-    } else {
-      found.unreadable.push_back(at);
-    }
+    const auto [fields, length] = parse_head(head, at).value();
+    const auto body =
+        length <= file.size() - at ? body_of(head, file.subspan(at, length)) : std::nullopt;
+    found.records.push_back({at, fields, body});
+    found.synced = std::max<size_t>(found.synced, fields.synced);
+    if (!body) found.unreadable.push_back(at);
     at += length;
   }
   return found;

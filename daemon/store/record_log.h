@@ -16,6 +16,11 @@ struct RecordHead {
 // Fills in the start of a record that will lie at `position` in its file.
 void write_head(std::span<uint8_t> record, uint64_t position, const RecordHead& head);
 
+// These read a file a record at a time. The first gives the head and the whole record's length.
+// Neither gives anything that fails its checksum.
+std::optional<std::pair<RecordHead, size_t>> parse_head(ByteView head, uint64_t position);
+std::optional<ByteView> body_of(ByteView head, ByteView record);
+
 struct LoggedRecord {
   size_t position = 0;
   RecordHead head;

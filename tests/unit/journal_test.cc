@@ -100,13 +100,14 @@ TEST_F(JournalTest, ASlowStreamsRowsAreCopiedForwardAndTheJournalStaysSmall) {
     journal.add(kFast, row(offset, 1000));
     ASSERT_TRUE(is_ok(journal.commit()));
     journal.release(kFast, RowOffset(offset + 1));
-    ASSERT_TRUE(is_ok(journal.trim()));
+    ASSERT_TRUE(
+        is_ok(journal.trim([](const std::string& path) { std::filesystem::remove(path); })));
     ASSERT_LE(value_of(files->list(folder.path())).size(), 12U);
   }
   EXPECT_EQ(rows_of(kSlow).size(), slow_rows);
 
   journal.release(kSlow, RowOffset(slow_rows));
-  ASSERT_TRUE(is_ok(journal.trim()));
+  ASSERT_TRUE(is_ok(journal.trim([](const std::string& path) { std::filesystem::remove(path); })));
   EXPECT_EQ(value_of(files->list(folder.path())).size(), 1U);
   EXPECT_TRUE(read_file(only_file()).empty());
 }

@@ -154,6 +154,30 @@ TEST_F(RetentionTest, AHoldKeepsItsRowsAndResultsAndNoMore) {
   EXPECT_TRUE(value_of(check_folder(rig.store_options())).flaws.empty());
 }
 
+TEST_F(RetentionTest, ASegmentGoesOnlyOnceTheRowsThatMovedOutAreDurable) {
+  rig.segment_bytes = 1 << 20;
+  ASSERT_TRUE(is_ok(rig.start()));
+  write("s", 20, {.samples = {hours(2)}});
+  pass(hours(1));
+  write("s", 10);
+  const uint64_t full = segment_bytes("s");
+  // The sync that follows the rename fails.
+  rig.disk->set_judge([state = 0](FakeDisk::Action action, const std::string& path) mutable {
+    if (state == 0 && action == FakeDisk::Action::kSync && path.ends_with(".hty.new")) state = 1;
+    if (state != 1 || action != FakeDisk::Action::kSyncFolder) return FakeDisk::Verdict::kPass;
+    state = 2;
+    return FakeDisk::Verdict::kFail;
+  });
+  pass(std::chrono::minutes(61));
+  ASSERT_TRUE(eventually([&] { return segment_bytes("s") < full / 2; }));
+  Random random(1);
+  for (int cut = 0; cut < 40; ++cut) {
+    Rig after(rig.disk->after_power_loss(random));
+    ASSERT_TRUE(is_ok(after.start()));
+    ASSERT_EQ(ranges_of(after.read_back("s").row_gaps), (Ranges{{0, 20'000}}));
+  }
+}
+
 TEST_F(RetentionTest, AJumpOfTheWallClockExpiresNothing) {
   write("s", 2, {.samples = {hours(72)}});
   for (const int years : {10, -10, 10}) {
@@ -229,6 +253,7 @@ TEST_F(RetentionTest, AFullDiskRefusesWritersServesReadersAndIsFreedByRetention)
   ASSERT_TRUE(eventually([&] { return segment_bytes("s") < expiring / 10; }));
   rig.disk->set_capacity(before);
   ASSERT_TRUE(eventually([&] { return RigWriter::open(rig.stream("s"), token).ok(); }));
+  ASSERT_TRUE(eventually([&] { return segment_bytes("s") < expiring / 150; }));
   Random random(1);
   Rig after(rig.disk->after_power_loss(random));
   ASSERT_TRUE(is_ok(after.start()));
