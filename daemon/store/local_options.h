@@ -14,7 +14,8 @@ struct LocalStoreOptions {
   std::function<Retention(const StreamRecord&)> retention_of = &StreamRecord::retention;
   bool pauses_retention = false;
 
-  uint64_t least_reserve_bytes = uint64_t{2} << 20;
+  // Emptying SQLite's log can take 4 MiB, and moving a frame 1 MiB.
+  uint64_t least_reserve_bytes = uint64_t{8} << 20;
   // A stream takes no rows until it has read those whose results it computes again. So behind more
   // than this, results that are damaged count as lost.
   uint64_t most_recomputed_bytes = uint64_t{256} << 20;

@@ -111,10 +111,10 @@ def test_a_failed_write_is_told_and_ingest_resumes(daemon, tmp_path):
 
 @pytest.fixture
 def small_disk(start_daemon, tmp_path):
-    """Starts a daemon whose data folder is a file system of 24 MiB, and gives that too."""
+    """Starts a daemon whose data folder is a file system of 30 MiB, and gives that too."""
     data = tmp_path / "daemon0/data"
     data.mkdir(parents=True)
-    script = 'mount -t tmpfs -o size=24m none "$0" && exec "$@"'
+    script = 'mount -t tmpfs -o size=30m none "$0" && exec "$@"'
     prefix = ["unshare", "--mount", "--map-root-user", "sh", "-c", script, data]
     if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
         pytest.skip("this user cannot mount a file system")

@@ -3,7 +3,7 @@ foreach(layer kernels proto formats engine daemon)
 endforeach()
 
 function(hartley_fuzzer name)
-  add_executable(fuzz_${name} ${name}_fuzz.cc ${ARGN})
+  add_executable(fuzz_${name} ${name}_fuzz.cc fmt_for_clang.cc ${ARGN})
   target_link_libraries(fuzz_${name} PRIVATE hartley_daemon PkgConfig::highway SQLite::SQLite3)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endfunction()

@@ -31,7 +31,7 @@ RowBlock rows_from(uint64_t first) {
 }
 
 LocalStoreOptions options_for(std::shared_ptr<FakeDisk> disk) {
-  return {.folder = "/data", .files = std::move(disk)};
+  return {.folder = "/data", .least_reserve_bytes = 0, .files = std::move(disk)};
 }
 
 std::shared_ptr<FakeDisk> with_empty_stream() {

@@ -238,6 +238,7 @@ TEST_F(RetentionTest, AFullDiskRefusesWritersServesReadersAndIsFreedByRetention)
   write("s", 200, {.samples = {hours(1)}});
   pass(std::chrono::minutes(30));
   auto writer = rig.writer("s");
+  ASSERT_TRUE(eventually([&] { return rig.disk->used_bytes("/data/catalogue.sqlite-wal") == 0; }));
   rig.disk->set_capacity(0);
   EXPECT_TRUE(fails_with(writer->write(kFrameRows), Code::kIo, "No space left"));
   EXPECT_EQ(writer->acks().durable, RowOffset(200'000));
