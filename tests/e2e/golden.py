@@ -54,9 +54,8 @@ def proto_signatures(folder=ROOT / "proto"):
         for service in file.service:
             for m in service.method:
                 request = f"{'stream ' * m.client_streaming}{m.input_type}"
-                lines.add(
-                    f"{scope}.{service.name}/{m.name}({request}) {'stream ' * m.server_streaming}{m.output_type}"
-                )
+                reply = f"{'stream ' * m.server_streaming}{m.output_type}"
+                lines.add(f"{scope}.{service.name}/{m.name}({request}) {reply}")
     return lines
 
 

@@ -83,7 +83,8 @@ def test_soak(start_daemon, generated, pytestconfig, sanitized):
     print(f"\n{visits} streams came and went. Medians of each sixth of {seconds:.0f} s:")
     for memory, descriptors, threads, disk in medians:
         print(
-            f"{memory:6.0f} MiB {descriptors:5.0f} descriptors {threads:5.0f} threads {disk:6.0f} MiB of disk"
+            f"{memory:6.0f} MiB {descriptors:5.0f} descriptors {threads:5.0f} threads",
+            f"{disk:6.0f} MiB of disk",
         )
     wait_for(lambda: resources()[1] <= at_rest[1] + 16 and resources()[2] <= at_rest[2] + 8)
     # The rows of a writer that vanished stay in the pool until their frame ends.
