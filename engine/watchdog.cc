@@ -68,7 +68,7 @@ std::optional<Status> Watchdog::run(Lane& lane, std::vector<JobPtr>& jobs) {
     const std::lock_guard lock(mutex_);
     flights_.push_back(flight);
   }
-  const Status status = lane.run(batch);
+  Status status = lane.run(batch);
   if (flight->is_over.exchange(true)) {
     flight->is_taken.wait(false);
     return std::nullopt;

@@ -25,6 +25,12 @@ void log_for_grpc(gpr_log_func_args* entry) {
   log::debug("gRPC: {}", entry->message);
 }
 
+// Likewise, as for text that is not UTF-8.
+void log_for_protobuf(google::protobuf::LogLevel level, const char*, int, const std::string& text) {
+  log::write(level == google::protobuf::LOGLEVEL_FATAL ? log::Level::kError : log::Level::kDebug,
+             "Protobuf: " + text);
+}
+
 // Threads for unary calls, besides those of the readers and the one-off calls.
 constexpr int kUnaryThreads = 256;
 constexpr int kMostConnectionCalls = 4096;
@@ -53,6 +59,7 @@ class Server final : public RpcServer {
     // Never undone: gRPC's last shutdown waits up to 10 s for a poller once any write has blocked.
     grpc_init();
     gpr_set_log_function(log_for_grpc);
+    google::protobuf::SetLogHandler(log_for_protobuf);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 

@@ -101,7 +101,7 @@ Status list_streams(const Call& call, const v1::ListStreamsRequest& request,
 Status update_stream(const Call& call, const v1::UpdateStreamRequest& request,
                      v1::UpdateStreamResponse& response) {
   const StreamUpdate update = from_proto(request);
-  const Status allowed = call.caller.may(Right::kAdmin, request.name());
+  Status allowed = call.caller.may(Right::kAdmin, request.name());
   if (allowed.ok()) return describe(call.registry.update(request.name(), update), response);
   // A writer may ask again for the settings that it created its stream with.
   if (!call.caller.may(Right::kWrite, request.name()).ok()) return allowed;

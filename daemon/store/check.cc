@@ -30,7 +30,10 @@ class Check {
     HARTLEY_TRY(check_journal());
     if (catalogue_ && catalogue_->damaged_rows() > 0)
       add(folder_.path(DataFolder::kCatalogue) + " has rows that fail their checksums");
-    std::ranges::stable_sort(report_.flaws, {}, &Flaw::stream);
+    std::map<std::string, std::vector<Flaw>> by_stream;
+    for (Flaw& flaw : std::exchange(report_.flaws, {})) by_stream[flaw.stream].push_back(flaw);
+    for (const auto& [stream, flaws] : by_stream)
+      report_.flaws.insert(report_.flaws.end(), flaws.begin(), flaws.end());
     return report_;
   }
 

@@ -175,7 +175,7 @@ Result<Bytes> FileSystem::read_all(const std::string& path) {
 Status FileSystem::replace(const std::string& path,
                            const std::function<Status(const Append&)>& fill) {
   const std::string draft = path + std::string(kDraftSuffix);
-  const Status written = [&]() -> Status {
+  Status written = [&]() -> Status {
     HARTLEY_ASSIGN(const auto file, open(draft, Mode::kWrite));
     HARTLEY_TRY(file->truncate(0));
     uint64_t size = 0;

@@ -19,9 +19,9 @@ Result<FrameWalk::Step> FrameWalk::at(RowOffset from, RowOffset framed, TimeRang
     step = {.end = entries_.front().end, .entry = entries_.front()};
     if (wanted != TimeRange::all() && !wanted.overlaps(step.entry.times)) return step;
     Result<SharedBytes> frame = store_.read_frame(id_, step.entry);
+    cause = frame.status();
     if (frame.ok()) step.frame = *std::move(frame);
     if (step.frame) return step;
-    cause = frame.status();
   }
   // Retention may have overtaken the walk.
   if (std::optional<Step> absent = absent_at(from, wanted)) return *absent;

@@ -184,7 +184,7 @@ Status Journal::copy_forward() {
     copies_due_ = 0;
     return {};
   }
-  const Status status = copy_some(cheapest);
+  Status status = copy_some(cheapest);
   unwritten_.clear();
   // Its rows are still in memory. The file stays until they are in frames.
   cheapest.is_damaged = status.code() == Code::kDamaged;

@@ -348,6 +348,8 @@ def test_host_and_origin(start_daemon):
 
 
 def test_hostile_names_are_refused_or_stay_text(start_daemon, connect):
+    from rpc import outcome
+
     daemon = start_daemon(config="log_level: debug")
     api = connect(daemon)
     channels = [{"name": text, "unit": text} for text in HOSTILE]
@@ -368,6 +370,7 @@ def test_hostile_names_are_refused_or_stay_text(start_daemon, connect):
             ("UpdateStream", {"name": "s", "codec": text}),
         ]:
             assert attempt(api, name, request) == "INVALID_ARGUMENT", (name, text)
+    assert outcome(lambda: api.raw("GetStream", b"\n\1\xff"))[0] == "INVALID_ARGUMENT"
     assert len(daemon.results("s")) == len(channels)
     subprocess.run(
         ["promtool", "check", "metrics"], input=daemon.get("/metrics")[1].encode(), check=True

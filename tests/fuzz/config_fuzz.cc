@@ -6,21 +6,39 @@
 using namespace hartley;
 
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
-  fuzz::write_seeds(
-      fuzz::seeds_of(
-          {"listen: unix:/a\nhttp: '[::1]:1'\ndevice: gpu\ninsecure: true\nmemory: {pool: 1GiB}\n",
-           "engine:\n  gpus: [0, 1]\n  gpu_timeout: 1.5m\n  on_gpu_failure: exit\nmetrics: "
-           "{results: ['a*']}",
-           "store: {backend: none, retention: {samples: {age: 7d, size: 1TB}, events.age: none}}",
-           "tls: {certificate: a, key: b, client_ca: c}\naccess: {tokens: t, hosts: [a, "
-           "'*.b']}\n---\n",
-           "streams:\n- &a {match: 'a/*', window: 2s, hop: 10, codec: delta+huffman,\n"
-           "      measures: ['shannon:bins=8,range=0..1', std], retention: {results: {age: "
-           "1h}}}\n- *a",
-           "- name: a\n  token: abcdefghijklmnopq\n  read: ['*']\n  write: a/*\n  admin: []\n- "
-           "name: b\n"
-           "  sha256: 0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}),
-      *count, *arguments);
+  fuzz::write_seeds(fuzz::seeds_of({R"(
+listen: unix:/a
+http: '[::1]:1'
+device: gpu
+insecure: true
+memory: {pool: 1GiB})",
+                                    R"(
+engine:
+  gpus: [0, 1]
+  gpu_timeout: 1.5m
+  on_gpu_failure: exit
+metrics: {results: ['a*']})",
+                                    R"(
+store: {backend: none, retention: {samples: {age: 7d, size: 1TB}, events.age: none}})",
+                                    R"(
+tls: {certificate: a, key: b, client_ca: c}
+access: {tokens: t, hosts: [a, '*.b']}
+---
+)",
+                                    R"(
+streams:
+- &a {match: 'a/*', window: 2s, hop: 10, codec: delta+huffman,
+      measures: ['shannon:bins=8,range=0..1', std], retention: {results: {age: 1h}}}
+- *a)",
+                                    R"(
+- name: a
+  token: abcdefghijklmnopq
+  read: ['*']
+  write: a/*
+  admin: []
+- name: b
+  sha256: 0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef)"}),
+                    *count, *arguments);
   return 0;
 }
 

@@ -71,7 +71,7 @@ class FakeDisk::OpenFile final : public File {
   Status sync() override {
     const std::lock_guard lock(disk_->mutex_);
     Verdict verdict{};
-    const Status status = disk_->ask(Action::kSync, path_, &verdict);
+    Status status = disk_->ask(Action::kSync, path_, &verdict);
     if (verdict == Verdict::kPretend) return {};
     for (const auto& [position, bytes] : std::exchange(inode_->unsynced, {})) {
       if (bytes.empty()) inode_->durable.resize(position);
