@@ -212,12 +212,19 @@ class LocalStore final : public Store {
     });
   }
 
+  // Space may have to be freed, and a recording matters more than a copy of it.
+  void give_up_backup() {
+    if (folder_->is_frozen) Snapshot::thaw(*folder_);
+  }
+
   void write_journal(std::vector<JournalWrite>& batch) {
     for (const JournalWrite& item : batch) {
       if (item.tail.rows.rows > 0) journal_->add(item.id, item.tail);
       if (!item.done) journal_->release(item.id, item.framed);
     }
     const Status status = journal_->commit();
+    if (status.code() == Code::kIo)
+      writes_->push({Write::Kind::kTask, {}, [this](const Status&) { give_up_backup(); }});
     for (const JournalWrite& item : batch) {
       if (item.done) item.done(status);
     }
@@ -230,8 +237,7 @@ class LocalStore final : public Store {
     write_frames(batch);
     write_catalogue(batch);
     for (const Write& item : batch) {
-      // A recording matters more than a copy of it.
-      if (item.status.code() == Code::kIo && folder_->is_frozen) Snapshot::thaw(*folder_);
+      if (item.status.code() == Code::kIo) give_up_backup();
       item.done(item.status);
       // After the callback, so that the stream journals none of these rows behind their release.
       if (item.status.ok() &&

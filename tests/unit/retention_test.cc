@@ -301,19 +301,28 @@ TEST_F(RetentionTest, AFailedSyncOfResultsKeepsTheirRows) {
   EXPECT_TRUE(after.read_back("s").result_gaps.empty());
 }
 
-TEST_F(RetentionTest, ABackupGivesWayWhenTheDiskFills) {
-  write("s", 50, {.samples = {hours(1)}});
-  const auto writer = rig.writer("s");
-  bool has_stalled = false;
-  const Status copied = rig.registry().services().store.back_up([&](const std::string&, ByteView) {
-    if (std::exchange(has_stalled, true)) return Status();
-    pass(hours(2));
-    rig.disk->set_capacity(0);
-    EXPECT_FALSE(writer->write(kFrameRows).ok());
-    EXPECT_TRUE(eventually([&] { return rig.info("s").first > RowOffset(); }));
-    return Status();
-  });
-  EXPECT_TRUE(fails_with(copied, Code::kIo, "given up"));
+TEST_F(RetentionTest, ABackupGivesWayWhenAWriteFails) {
+  for (const std::string name : {"journal", "segments"}) {
+    write(name, 50, {.samples = {hours(1)}});
+    const auto writer = rig.writer(name);
+    const auto fail = [&] {
+      rig.disk->set_judge([name](FakeDisk::Action action, const std::string& path) {
+        const bool fails = action == FakeDisk::Action::kWrite && path.starts_with("/data/" + name);
+        return fails ? FakeDisk::Verdict::kFail : FakeDisk::Verdict::kPass;
+      });
+      pass(hours(2));
+      EXPECT_FALSE(writer->write(kFrameRows, name == "segments").ok());
+      EXPECT_TRUE(eventually([&] { return rig.info(name).first > RowOffset(); }));
+      rig.disk->set_judge({});
+    };
+    bool has_failed = false;
+    const Status copied = rig.registry().services().store.back_up([&](const auto&, ByteView) {
+      if (!std::exchange(has_failed, true)) fail();
+      return Status();
+    });
+    EXPECT_TRUE(fails_with(copied, Code::kIo, "given up"));
+    ASSERT_TRUE(eventually([&] { return rig.stream(name)->standing().failure.ok(); }));
+  }
 }
 
 TEST_F(RetentionTest, SpaceIsFreedEvenIfTheLedgerCannotBeWritten) {
