@@ -130,10 +130,8 @@ Status DataFolder::sync_catalogue() {
   const auto log = files.open(path(kCatalogue) + "-wal", FileSystem::Mode::kRead);
   if (log.status().code() == Code::kNotFound) return {};
   HARTLEY_TRY(log.status());
-  if (!std::exchange(has_failed_sync_, true) && (*log)->sync().ok()) {
-    has_failed_sync_ = false;
-    return {};
-  }
+  if (!has_failed_sync_ && (*log)->sync().ok()) return {};
+  has_failed_sync_ = true;
   // A second sync would pass without the pages that the first has dropped. This writes them again.
   HARTLEY_TRY(reserve.lend([this](bool) {
     return with_catalogue([this](Catalogue& catalogue) {

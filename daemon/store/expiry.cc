@@ -13,24 +13,16 @@ Status Absence::cause() const {
 
 void Absences::add(Absence absence) {
   if (absence.first >= absence.end) return;
-  std::vector<Absence> before;
-  std::vector<Absence> after;
   for (const Absence& old : ranges) {
-    if (old.is_lost == absence.is_lost && old.first <= absence.end && old.end >= absence.first) {
-      absence.first = std::min(absence.first, old.first);
-      absence.end = std::max(absence.end, old.end);
-      absence.times = {std::min(absence.times.least, old.times.least),
-                       std::max(absence.times.greatest, old.times.greatest)};
+    if (old.is_lost != absence.is_lost || old.first > absence.end || old.end < absence.first)
       continue;
-    }
-    if (old.first < absence.first)
-      before.push_back({old.first, std::min(old.end, absence.first), old.is_lost, old.times});
-    if (old.end > absence.end)
-      after.push_back({std::max(old.first, absence.end), old.end, old.is_lost, old.times});
+    absence.first = std::min(absence.first, old.first);
+    absence.end = std::max(absence.end, old.end);
+    absence.times = {std::min(absence.times.least, old.times.least),
+                     std::max(absence.times.greatest, old.times.greatest)};
   }
-  ranges = std::move(before);
-  ranges.push_back(absence);
-  ranges.insert(ranges.end(), after.begin(), after.end());
+  remove(absence.first, absence.end);
+  ranges.insert(std::ranges::upper_bound(ranges, absence.first, {}, &Absence::end), absence);
 }
 
 void Absences::remove(RowOffset first, RowOffset end) {
