@@ -56,6 +56,13 @@ std::shared_ptr<grpc::Channel> open_channel(
   return grpc::CreateCustomChannel(server, credentials, arguments);
 }
 
+// A daemon that is short of buffers closes idle connections too, which may meet a call's start.
+bool was_dropped(const std::string& message) {
+  const auto has = [&](const char* words) { return message.find(words) != std::string::npos; };
+  return !has("failed to connect") &&
+         (has("Broken pipe") || has("Connection reset") || has("Socket closed"));
+}
+
 // Between calls gRPC looks at a channel only every 5 s, so it may not know that the daemon has
 // gone, or that it is back.
 void catch_up(grpc::Channel& channel) {
@@ -153,10 +160,11 @@ Outcome Connection::outcome_of(const grpc::Status& status,
                   "needs --cert"
                 : "if it has TLS, add --tls or --ca; if not, it may be at grpc.max_connections");
       }
-      return error(Code::kUnavailable,
-                   "cannot reach the daemon at {}: {}; start 'hartley serve', or name its gRPC "
-                   "address with --server",
-                   server, cause);
+      return {error(Code::kUnavailable,
+                    "cannot reach the daemon at {}: {}; start 'hartley serve', or name its gRPC "
+                    "address with --server",
+                    server, cause),
+              was_dropped(whole)};
   }
 }
 
