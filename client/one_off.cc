@@ -37,7 +37,10 @@ Status exchange(Connection& connection,
       if (!open) return;
       source_failure = fed;
       // Ending the requests instead would close a file that lacks the rest.
-      fed.ok() ? void(call->WritesDone()) : context->TryCancel();
+      if (!fed.ok()) return context->TryCancel();
+      // gRPC resets a call whose end comes in an empty frame while its window is below zero, as it
+      // is after the window has shrunk. An end that rides on a message waits for the window.
+      call->WriteLast(Request(), {});
     });
     for (Response response; result.ok() && call->Read(&response);) result = take(response);
     if (!result.ok()) context->TryCancel();
