@@ -16,6 +16,7 @@ add_subdirectory(proto)
 add_subdirectory(formats)
 add_subdirectory(engine)
 add_subdirectory(client)
+add_subdirectory(load)
 add_subdirectory(daemon)
 add_subdirectory(cli)
 

@@ -1,12 +1,13 @@
 add_executable(hartley_bench
+  baseline_server.cc
   chart.cc
   codec_bench.cc
   codec_cases_bench.cc
-  daemon_bench.cc
-  discard_server.cc
   engine_bench.cc
   figures.cc
   harness.cc
+  ingest_bench.cc
+  latency_bench.cc
   lz76_bench.cc
   main.cc
   measure_runs.cc
@@ -16,8 +17,10 @@ add_executable(hartley_bench
   pcodec_peer.cc
   process.cc
   raw_writer.cc
+  read_bench.cc
   recorded_peers.cc
-  scaling_bench.cc)
+  scaling_bench.cc
+  sensors_bench.cc)
 if(HARTLEY_GPU)
   target_sources(hartley_bench PRIVATE
     codec_gpu_bench.cc
@@ -32,7 +35,7 @@ else()
   target_sources(hartley_bench PRIVATE no_gpu.cc)
 endif()
 target_link_libraries(hartley_bench PRIVATE
-  hartley_client hartley_daemon CLI11::CLI11 PkgConfig::divsufsort PkgConfig::zstd)
+  hartley_client hartley_daemon hartley_load CLI11::CLI11 PkgConfig::divsufsort PkgConfig::zstd)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 # nvCOMP is a peer to time, and nothing needs it. Its library is loaded at run time.

@@ -112,9 +112,7 @@ double plain_entropy(ByteView bytes) {
   return entropy;
 }
 
-Result<std::string> run_peer_script(const Setup& setup, const std::string& name,
-                                    std::vector<std::string> arguments, ByteView input) {
-  constexpr int kModuleMissing = 3;
+Result<std::string> find_peer_script(const Setup& setup, const std::string& name) {
   namespace fs = std::filesystem;
   std::vector<fs::path> folders = {setup.scripts};
   for (fs::path folder : {fs::path(setup.self).parent_path(), fs::current_path()}) {
@@ -125,7 +123,14 @@ Result<std::string> run_peer_script(const Setup& setup, const std::string& name,
       folders, [&](const fs::path& folder) { return fs::exists(folder / name); });
   if (found == folders.end())
     return error(Code::kNotFound, "bench/{} was not found; give --scripts", name);
-  arguments.insert(arguments.begin(), {setup.python, *found / name});
+  return fs::absolute(*found / name).string();
+}
+
+Result<std::string> run_peer_script(const Setup& setup, const std::string& name,
+                                    std::vector<std::string> arguments, ByteView input) {
+  constexpr int kModuleMissing = 3;
+  HARTLEY_ASSIGN(const std::string script, find_peer_script(setup, name));
+  arguments.insert(arguments.begin(), {setup.python, script});
   HARTLEY_ASSIGN(const Exit exit, run_program(std::move(arguments), input));
   if (exit.status == kModuleMissing) return error(Code::kNotFound, "{}", trim(exit.output));
   require(exit.status == 0, name + " failed");

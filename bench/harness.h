@@ -71,12 +71,13 @@ void report(const std::string& what, const std::string& figure, const std::strin
 std::string verdict(bool met, const std::string& target);
 std::string gigabytes_per_second(double bytes_per_second);
 
+Result<std::string> find_peer_script(const Setup& setup, const std::string& name);
 // What one of the peers' scripts prints. It fails if the script or its packages are missing.
 Result<std::string> run_peer_script(const Setup& setup, const std::string& name,
                                     std::vector<std::string> arguments, ByteView input);
 
 // The baselines that run as processes of their own.
-void serve_and_discard();
+void serve_baseline();
 void create_cuda_context();
 
 void bench_histogram(const Setup& setup);
@@ -92,7 +93,13 @@ void bench_codec_gpu(const Setup& setup);
 void bench_coders_gpu(const Setup& setup);
 void bench_runs_gpu(const Setup& setup);
 void bench_ingest(const Setup& setup);
+void bench_shared(const Setup& setup);
 void bench_ack(const Setup& setup);
+void bench_latency(const Setup& setup);
+void bench_read(const Setup& setup);
+void bench_growth(const Setup& setup);
+void bench_sensors(const Setup& setup);
+void bench_idle(const Setup& setup);
 void bench_overload(const Setup& setup);
 
 }  // namespace hartley::bench

@@ -25,7 +25,10 @@ int run(int argc, char** argv) {
       {"ingest", false, bench_ingest},      {"ack", false, bench_ack},
       {"overload", false, bench_overload},  {"measures", false, bench_measures},
       {"lz76", false, bench_lz76},          {"scaling", false, bench_scaling},
-      {"sort", true, bench_sort},
+      {"sort", true, bench_sort},           {"shared", false, bench_shared},
+      {"latency", false, bench_latency},    {"read", false, bench_read},
+      {"growth", false, bench_growth},      {"sensors", false, bench_sensors},
+      {"idle", false, bench_idle},
   };
   Setup setup;
   std::string chart;
@@ -51,7 +54,7 @@ int run(int argc, char** argv) {
   tune_allocator();
   tune_grpc();
   if (role == "cuda") create_cuda_context();
-  if (!role.empty()) serve_and_discard();
+  if (!role.empty()) serve_baseline();
   setup.signals = load_signals(setup.folder);
   setup.self = std::filesystem::read_symlink("/proc/self/exe");
   setup.daemon = std::filesystem::path(setup.self).replace_filename("hartley");

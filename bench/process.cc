@@ -52,32 +52,47 @@ Result<Exit> run_program(std::vector<std::string> command, ByteView input) {
 }
 
 ServerProcess::ServerProcess(std::vector<std::string> command, std::vector<std::string> variables)
-    : folder_(std::filesystem::temp_directory_path() / "hartley-bench-XXXXXX") {
+    : command_(std::move(command)),
+      variables_(std::move(variables)),
+      folder_(std::filesystem::temp_directory_path() / "hartley-bench-XXXXXX") {
   require(mkdtemp(folder_.data()) != nullptr, "cannot create " + folder_);
   for (char** variable = environ; *variable != nullptr; ++variable)
-    variables.emplace_back(*variable);
+    variables_.emplace_back(*variable);
+  start();
+}
+
+void ServerProcess::start() {
   const std::string log = folder_ + "/log";
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addchdir_np(&actions, folder_.c_str());
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  const int failure = posix_spawn(&pid_, command[0].c_str(), &actions, nullptr,
-                                  pointers_to(command).data(), pointers_to(variables).data());
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(),
+                                   O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  const int failure = posix_spawnp(&pid_, command_[0].c_str(), &actions, nullptr,
+                                   pointers_to(command_).data(), pointers_to(variables_).data());
   posix_spawn_file_actions_destroy(&actions);
-  require(failure == 0, "cannot run " + command[0]);
+  require(failure == 0, "cannot run " + command_[0]);
 
   constexpr std::string_view kReady = "ready: gRPC on ";
-  while (address_.empty()) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  for (address_.clear(); address_.empty();) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
     const bool alive = waitpid(pid_, nullptr, WNOHANG) == 0;
     std::ifstream file(log);
     const std::string text{std::istreambuf_iterator<char>(file), {}};
-    require(alive, command[0] + " did not start: " + text);
+    require(alive, command_[0] + " did not start: " + text);
     const size_t line = text.find(kReady);
-    const size_t end = text.find(',', line);
-    if (end != std::string::npos)
-      address_ = text.substr(line + kReady.size(), end - line - kReady.size());
+    const size_t end = text.find(", ", line);
+    if (end == std::string::npos) continue;
+    const std::string all = text.substr(line + kReady.size(), end - line - kReady.size());
+    address_ = all.substr(0, all.find(','));
+    last_address_ = all.substr(all.rfind(',') + 1);
   }
+}
+
+double ServerProcess::restart(int signal) {
+  kill(pid_, signal);
+  waitpid(pid_, nullptr, 0);
+  return seconds_of([this] { start(); });
 }
 
 ServerProcess::~ServerProcess() {
@@ -85,13 +100,24 @@ ServerProcess::~ServerProcess() {
   waitpid(pid_, nullptr, 0);
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
+  if (last_address_.starts_with("unix:")) std::filesystem::remove(last_address_.substr(5), ignored);
 }
 
-double ServerProcess::resident_bytes() const {
-  double total = 0;
-  double resident = 0;
-  std::ifstream("/proc/" + std::to_string(pid_) + "/statm") >> total >> resident;
-  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
+double ServerProcess::status_bytes(std::string_view field) const {
+  std::ifstream status("/proc/" + std::to_string(pid_) + "/status");
+  for (std::string word; status >> word && word != field;) {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * 1024;
+}
+
+double ServerProcess::cpu_seconds() const {
+  clockid_t clock = 0;
+  timespec used{};
+  require(clock_getcpuclockid(pid_, &clock) == 0 && clock_gettime(clock, &used) == 0,
+          "the server has gone");
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
 }  // namespace hartley::bench

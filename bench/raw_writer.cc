@@ -4,11 +4,9 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 
 #include "harness.h"
-#include "kernels/core/bytes.h"
 #include "proto/convert.h"
 
 namespace hartley::bench {
-namespace {
 
 std::shared_ptr<grpc::Channel> own_channel(const std::string& address) {
   grpc::ChannelArguments arguments;
@@ -17,13 +15,6 @@ std::shared_ptr<grpc::Channel> own_channel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
 }
-
-void begin_field(ByteWriter& writer, int number, size_t size) {
-  writer.varint(number << 3 | 2);
-  writer.varint(size);
-}
-
-}  // namespace
 
 RawWriter::RawWriter(const std::string& address, const StreamSpec& spec, Deadline deadline)
     : row_bytes_(spec.description.row_bytes()), stub_(own_channel(address)) {
@@ -37,7 +28,9 @@ RawWriter::RawWriter(const std::string& address, const StreamSpec& spec, Deadlin
   v1::Open& open = *request.add_opens();
   open.set_stream(spec.description.name);
   to_proto(spec, *open.mutable_spec());
-  write(std::array{grpc::Slice(request.SerializeAsString())});
+  Splicer message;
+  message.add(request);
+  write(message);
   while (ack_.limit() == 0 && reading_) take_event();
 }
 
@@ -53,20 +46,15 @@ bool RawWriter::send(ByteView samples, bool flush) {
   v1::Chunk chunk;
   chunk.set_first_offset(rows_sent_);
   chunk.set_flush(flush);
-  Bytes fields = values_of<uint8_t>(bytes_of(chunk.SerializeAsString()));
-  ByteWriter inner(fields);
-  begin_field(inner, v1::Chunk::kSamplesFieldNumber, samples.size());
-  Bytes head;
-  ByteWriter outer(head);
-  begin_field(outer, v1::IngestRequest::kChunksFieldNumber, fields.size() + samples.size());
-  outer.raw(fields);
   rows_sent_ += samples.size() / row_bytes_;
-  return write(std::array{grpc::Slice(head.data(), head.size()),
-                          grpc::Slice(samples.data(), samples.size(), grpc::Slice::STATIC_SLICE)});
+  Splicer message;
+  message.add_nested(v1::IngestRequest::kChunksFieldNumber, chunk,
+                     {{v1::Chunk::kSamplesFieldNumber, samples}});
+  return write(message);
 }
 
-bool RawWriter::write(std::span<const grpc::Slice> slices) {
-  const grpc::ByteBuffer message(slices.data(), slices.size());
+bool RawWriter::write(Splicer& parts) {
+  const grpc::ByteBuffer message = parts.finish();
   bytes_sent_ += message.Length();
   writing_ = true;
   call_->Write(message, &writing_);

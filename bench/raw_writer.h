@@ -4,8 +4,12 @@
 
 #include "hartley/stream.h"
 #include "hartley/v1/ingest.pb.h"
+#include "proto/splicer.h"
 
 namespace hartley::bench {
+
+// With a connection of its own.
+std::shared_ptr<grpc::Channel> own_channel(const std::string& address);
 
 // An Ingest call on a connection of its own that sends samples without copying them, so that the
 // server is what gets measured. For one thread.
@@ -32,7 +36,7 @@ class RawWriter {
   uint64_t bytes_sent() const { return bytes_sent_; }
 
  private:
-  bool write(std::span<const grpc::Slice> slices);
+  bool write(Splicer& parts);
   bool take_event();
 
   const size_t row_bytes_;

@@ -1,5 +1,6 @@
 hartley_layer(cli
   backup.cc
+  bench.cc
   check.cc
   command.cc
   compress.cc
@@ -19,7 +20,7 @@ hartley_layer(cli
   streams.cc
   watch.cc)
 target_link_libraries(hartley_cli
-  PUBLIC hartley_daemon hartley_client
+  PUBLIC hartley_daemon hartley_client hartley_load
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These run once, on a few words, and their headers are slow to optimise.
 set_source_files_properties(check.cc command.cc holds.cc inspect.cc streams.cc PROPERTIES

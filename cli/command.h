@@ -65,6 +65,7 @@ void add_inspect(Command& root);
 void add_check(Command& root);
 void add_holds(Command& root);
 void add_backup(Command& root);
+void add_bench(Command& root);
 
 // A line on the standard error.
 template <typename... Args>

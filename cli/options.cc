@@ -112,16 +112,20 @@ void InputOptions::declare(Command& command, bool required) {
   declare_reading(command);
 }
 
-void InputOptions::declare_reading(Command& command) {
+void InputOptions::declare_shape(Command& command) {
   command.option("--dtype", "T", type,
                  "The sample type of raw input or of a CSV: u8, i8, ... i64, f32, f64");
   command.option("--channels", "N", channels, "The channels of raw input (default 1)");
-  command.option("--rate", "HZ", rate, "Rows per second, as in 360, 0.5 or 1/300");
-  command.option("--start", "TIME", start,
-                 "The time of the first row, for input with a rate: RFC 3339 or now");
   command.option("--columns", "A,B", columns, "The channels to take, by name or index");
   command.option("--input-format", "FORMAT", format,
                  "raw, csv, wav or hty, if the input should not decide");
+}
+
+void InputOptions::declare_reading(Command& command) {
+  declare_shape(command);
+  command.option("--rate", "HZ", rate, "Rows per second, as in 360, 0.5 or 1/300");
+  command.option("--start", "TIME", start,
+                 "The time of the first row, for input with a rate: RFC 3339 or now");
   zone.declare(command);
 }
 

@@ -41,6 +41,8 @@ struct InputOptions {
   void declare(Command& command, bool required = true);
   // All but the path.
   void declare_reading(Command& command);
+  // All but the path and the clock.
+  void declare_shape(Command& command);
   Result<Opened> open() const;
 };
 
@@ -69,6 +71,7 @@ struct ServerOptions {
   const ServerOptions* outer = nullptr;
 
   void declare(Command& command, bool retries = false);
+  Result<ClientOptions> resolve() const;
   Result<Client> connect() const;
 };
 

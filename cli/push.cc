@@ -80,6 +80,7 @@ struct Push {
   std::vector<std::string> labels;
   RetentionOption keep;
   std::string chunk_rows;
+  std::string connections = "1";
   bool resume = false;
 
   Status run() {
@@ -92,6 +93,7 @@ struct Push {
       HARTLEY_ASSIGN(options.chunk_rows,
                      parse_option_count("--chunk-rows", chunk_rows, 1, RowOffset::max().value));
     }
+    HARTLEY_ASSIGN(options.connections, parse_option_count("--connections", connections, 1, 64));
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_ASSIGN(const InputOptions::Opened opened, input.open());
     // Input that is wrong from its start should neither create the stream nor end another writer.
@@ -175,6 +177,8 @@ void add_push(Command& root) {
   command.option("--label", "KEY=VALUE", push.labels, "A label for the stream");
   push.keep.declare(command);
   command.option("--chunk-rows", "N", push.chunk_rows, "The most rows in a chunk");
+  command.option("--connections", "N", push.connections,
+                 "Spread the rows over this many, for more than one can carry");
   command.flag("--resume", push.resume,
                "INPUT is the stream from row 0: skip the rows that are stored");
   push.server.declare(command, true);

@@ -79,8 +79,8 @@ void add_serve(Command& root) {
   Serve& serve = command.runs<Serve>();
   ConfigSources& sources = serve.sources;
   command.option("--config", "FILE", sources.file, "A YAML file (default: HARTLEY_CONFIG)");
-  command.option("--listen", "ADDR", sources.flags["listen"],
-                 "For gRPC: HOST:PORT or unix:PATH (default 127.0.0.1:7420)");
+  command.option("--listen", "ADDR[,ADDR]", sources.flags["listen"],
+                 "For gRPC: HOST:PORT or unix:PATH, or several (default 127.0.0.1:7420)");
   command.option("--http", "ADDR", sources.flags["http"],
                  "For /metrics, /healthz and /readyz (default 127.0.0.1:7421)");
   command.option("--data-dir", "DIR", sources.flags["data_dir"],

@@ -39,7 +39,7 @@ void ServerOptions::declare(Command& command, bool retries) {
   command.option("--key", "FILE", pem.key, "Its key (default: HARTLEY_CLIENT_KEY)");
 }
 
-Result<Client> ServerOptions::connect() const {
+Result<ClientOptions> ServerOptions::resolve() const {
   const ServerOptions& before = outer == nullptr ? *this : *outer;
   const auto choose = [](const std::string& own, const std::string& earlier, const char* name) {
     return !own.empty() ? own : !earlier.empty() ? earlier : variable(name);
@@ -65,7 +65,11 @@ Result<Client> ServerOptions::connect() const {
     return error(Code::kUsage, "HARTLEY_TLS must be true or false, not {}", quoted_text(wanted));
   if (tls || before.tls || wanted == "true" || !(files.ca + files.certificate + files.key).empty())
     options.tls = files;
+  return options;
+}
 
+Result<Client> ServerOptions::connect() const {
+  HARTLEY_ASSIGN(const ClientOptions options, resolve());
   const Client client(options);
   // Asked for by name, the wait covers a daemon that has yet to start.
   const Instant give_up = Instant::clock::now() + options.retry_for;

@@ -1,4 +1,11 @@
-add_library(hartley_client STATIC client.cc one_off.cc connection.cc draft_folder.cc writer.cc)
+hartley_layer(client
+  backlog.cc
+  client.cc
+  connection.cc
+  draft_folder.cc
+  one_off.cc
+  shared_buffer.cc
+  writer.cc)
 target_include_directories(hartley_client PUBLIC include ../kernels/core/include)
 target_link_libraries(hartley_client PRIVATE hartley_proto Threads::Threads)
 add_library(hartley::client ALIAS hartley_client)

@@ -82,8 +82,9 @@ Connection::Connection(ClientOptions options) : options_(std::move(options)) {
   const auto credentials = credentials_for(options_);
   unusable_ = credentials.status();
   if (!unusable_.ok()) return;
+  credentials_ = *credentials;
   for (const std::string& server : options_.servers) {
-    channels_.push_back(open_channel(server, *credentials));
+    channels_.push_back(open_channel(server, credentials_));
     stubs_.push_back(v1::HartleyService::NewStub(channels_.back()));
   }
 }
@@ -112,6 +113,24 @@ Status Connection::on_any(const std::function<Outcome(Stub&)>& attempt) {
     current_.compare_exchange_strong(index, (index + 1) % stubs_.size());
   }
   return status;
+}
+
+size_t Connection::index_of(const Stub& stub) const {
+  return std::ranges::find(stubs_, &stub, [](const auto& own) { return own.get(); }) -
+         stubs_.begin();
+}
+
+std::string Connection::socket_of(const Stub& stub) const {
+  const std::string& server = options_.servers[index_of(stub)];
+  for (const std::string_view scheme : {"unix://", "unix:"}) {
+    if (server.starts_with(scheme)) return server.substr(scheme.size());
+  }
+  return {};
+}
+
+std::shared_ptr<grpc::Channel> Connection::channel_of(const Stub& stub, bool is_new) const {
+  const size_t index = index_of(stub);
+  return is_new ? open_channel(options_.servers[index], credentials_) : channels_[index];
 }
 
 Outcome Connection::outcome_of(const grpc::Status& status,
@@ -180,6 +199,13 @@ Status Connection::with_retries(const std::function<Outcome(Stub&, bool&)>& atte
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(next_try - Steady::now());
     if (!may_pass || Steady::now() >= give_up || !pause(left)) return status;
   }
+}
+
+std::unique_ptr<IngestCall> start_ingest(grpc::Channel& channel, grpc::ClientContext& context) {
+  using grpc::internal::RpcMethod;
+  using Factory = grpc::internal::ClientReaderWriterFactory<grpc::ByteBuffer, v1::IngestResponse>;
+  const RpcMethod method("/hartley.v1.HartleyService/Ingest", RpcMethod::BIDI_STREAMING);
+  return std::unique_ptr<IngestCall>(Factory::Create(&channel, method, &context));
 }
 
 Status check_utf8(std::string_view text) {

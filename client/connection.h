@@ -1,5 +1,8 @@
 #pragma once
 
+#include <grpcpp/channel.h>
+#include <grpcpp/security/credentials.h>
+
 #include <atomic>
 
 #include "hartley/client.h"
@@ -28,6 +31,10 @@ class Connection {
   // Runs `attempt` on each server in turn until it gives anything but kUnavailable. One that is
   // there but busy is waited for.
   Status on_any(const std::function<Outcome(Stub&)>& attempt);
+  // Of a stub that an attempt was given: its server's Unix socket, or else nothing; and its
+  // channel, or else a new one with a connection of its own.
+  std::string socket_of(const Stub& stub) const;
+  std::shared_ptr<grpc::Channel> channel_of(const Stub& stub, bool is_new) const;
   // Of a call to the current server.
   Outcome outcome_of(const grpc::Status& status, const grpc::ClientContext& context) const;
 
@@ -37,12 +44,19 @@ class Connection {
                       const std::function<bool(std::chrono::milliseconds)>& pause);
 
  private:
+  size_t index_of(const Stub& stub) const;
+
   const ClientOptions options_;
+  std::shared_ptr<grpc::ChannelCredentials> credentials_;
   Status unusable_;  // What is wrong with the options.
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   std::vector<std::unique_ptr<Stub>> stubs_;
   std::atomic<size_t> current_ = 0;
 };
+
+// An Ingest call whose requests are put together by a Splicer.
+using IngestCall = grpc::ClientReaderWriter<grpc::ByteBuffer, v1::IngestResponse>;
+std::unique_ptr<IngestCall> start_ingest(grpc::Channel& channel, grpc::ClientContext& context);
 
 Result<std::unique_ptr<Writer>> open_writer(std::shared_ptr<Connection> connection,
                                             const StreamSpec& spec, const WriterOptions& options);

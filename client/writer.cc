@@ -1,37 +1,27 @@
 #include <algorithm>
 #include <condition_variable>
-#include <deque>
 #include <thread>
 
+#include "backlog.h"
 #include "connection.h"
-#include "kernels/core/bytes.h"
 #include "kernels/core/clock.h"
 #include "kernels/core/error.h"
 #include "proto/convert.h"
+#include "proto/splicer.h"
+#include "shared_buffer.h"
 
 namespace hartley {
 namespace {
 
-constexpr size_t kMessageBytes = size_t{1} << 20;
-// What a chunk counts for besides its rows, and each mark.
-constexpr size_t kChunkOverhead = 64;
-constexpr size_t kMostChunkMarks = 4096;
 constexpr size_t kLongestBookmark = 1024;
-// Smaller writes are joined to the one before.
-constexpr size_t kSmallBytes = size_t{64} << 10;
+constexpr uint32_t kMostConnections = 64;
+// A daemon takes no more than this ahead of a stream's frames.
+constexpr size_t kSharedBufferBytes = size_t{32} << 20;
+// Shorter runs of rows are cheaper in the message.
+constexpr size_t kLeastSharedBytes = size_t{64} << 10;
 
-using Call = grpc::ClientReaderWriter<v1::IngestRequest, v1::IngestResponse>;
-
-struct Piece {
-  RowBlock rows;
-  std::string bookmark;
-
-  size_t bytes() const {
-    return sizeof(Piece) + rows.samples.size() + bytes_of(rows.times).size() + bookmark.size();
-  }
-};
-
-// One thread sends, and connects again when it must. Another reads the acks of each call.
+// An attempt is a call on each connection. They take the next rows in turn, and end together. Each
+// has a thread that sends and one that reads its acks. The first's starts the next attempt.
 class BufferedWriter final : public Writer {
  public:
   BufferedWriter(std::shared_ptr<Connection> connection, const StreamSpec& spec,
@@ -66,8 +56,8 @@ class BufferedWriter final : public Writer {
   Status write(ByteView samples, std::span<const int64_t> times,
                std::string_view bookmark) override {
     const uint64_t rows = samples.size() / stream_.description.row_bytes();
-    return add({{end_, rows, {samples.begin(), samples.end()}, {times.begin(), times.end()}},
-                std::string(bookmark)});
+    return add({end_, rows, {samples.begin(), samples.end()}, {times.begin(), times.end()}},
+               bookmark);
   }
 
   Status write(RowBlock block) override {
@@ -77,7 +67,7 @@ class BufferedWriter final : public Writer {
     for (Anchor& anchor : block.marks.anchors) anchor.offset = end_ + (anchor.offset - block.first);
     for (RowOffset& offset : block.marks.breaks) offset = end_ + (offset - block.first);
     block.first = end_;
-    return add({std::move(block)});
+    return add(std::move(block), {});
   }
 
   void add_break() override { next_marks_.breaks = {end_}; }
@@ -104,9 +94,8 @@ class BufferedWriter final : public Writer {
     return holds() ? Status() : failure_;
   }
 
-  Status add(Piece piece) {
+  Status add(RowBlock rows, std::string_view bookmark) {
     const Description& description = stream_.description;
-    const RowBlock& rows = piece.rows;
     if (rows.samples.size() != rows.rows * description.row_bytes()) {
       return error(Code::kInvalid, "{} bytes end in a torn row: a row of this stream has {}",
                    rows.samples.size(), description.row_bytes());
@@ -115,32 +104,24 @@ class BufferedWriter final : public Writer {
       return error(Code::kInvalid, "{} rows came with {} times, for a stream with {}", rows.rows,
                    rows.times.size(), describe(description.clock));
     }
-    if (piece.bookmark.size() > kLongestBookmark)
+    if (bookmark.size() > kLongestBookmark)
       return error(Code::kLimit, "a bookmark has at most {} bytes", kLongestBookmark);
 
     std::unique_lock lock(mutex_);
     for_caller_.wait(lock, [this] {
-      return pieces_.empty() || buffered_ < options_.buffer_bytes || !failure_.ok();
+      return backlog_.bytes() < std::max<size_t>(options_.buffer_bytes, 1) || !failure_.ok();
     });
     if (!failure_.ok() || rows.rows == 0) return failure_;
-    merge(piece.rows.marks, std::exchange(next_marks_, {}));
+    merge(rows.marks, std::exchange(next_marks_, {}));
     end_ = rows.end();
-    if (!pieces_.empty() && piece.bytes() < kSmallBytes && pieces_.back().bytes() < kMessageBytes &&
-        pieces_.back().bookmark.empty()) {
-      buffered_ -= pieces_.back().bytes();
-      extend(pieces_.back().rows, rows);
-      pieces_.back().bookmark = std::move(piece.bookmark);
-    } else {
-      pieces_.push_back(std::move(piece));
-    }
-    buffered_ += pieces_.back().bytes();
+    backlog_.add(std::move(rows), std::string(bookmark));
     for_sender_.notify_all();
     return {};
   }
 
   void run() {
     const Status outcome = connection_->with_retries(
-        [this](Connection::Stub& stub, bool& worked) { return run_call(stub, worked); },
+        [this](Connection::Stub& stub, bool& worked) { return attempt(stub, worked); },
         [this](std::chrono::milliseconds pause) {
           std::unique_lock lock(mutex_);
           return !for_sender_.wait_for(lock, pause, [this] { return !failure_.ok(); });
@@ -149,105 +130,164 @@ class BufferedWriter final : public Writer {
     fail(outcome.ok() ? error(Code::kUnavailable, "the daemon ended the call") : outcome);
   }
 
-  Outcome run_call(Connection::Stub& stub, bool& worked) {
-    const auto context = connection_->new_context();
+  Outcome attempt(const Connection::Stub& stub, bool& worked) {
     std::unique_lock lock(mutex_);
     HARTLEY_TRY(failure_);
-    call_ = {.context = context.get()};
-    v1::IngestRequest request;
-    *request.add_opens() = open_;
+    const bool may_share = options_.shares_memory && options_.connections == 1;
+    attempt_.socket = may_share ? connection_->socket_of(stub) : "";
+    attempt_.sharing = attempt_.socket.empty() ? Sharing::kOff : Sharing::kUnasked;
+    while (attempt_.contexts.size() < options_.connections)
+      attempt_.contexts.push_back(connection_->new_context());
     lock.unlock();
 
-    const std::unique_ptr<Call> call = stub.Ingest(context.get());
-    std::thread receiver([&] { receive(*call, *context); });
-    while (call->Write(request) && next_request(request)) {
-    }
-    receiver.join();
-    const grpc::Status status = call->Finish();
+    std::vector<Outcome> outcomes(options_.connections);
+    std::vector<std::jthread> others;
+    for (size_t i = 1; i < outcomes.size(); ++i)
+      others.emplace_back([&, i] { outcomes[i] = run_call(stub, i); });
+    outcomes[0] = run_call(stub, 0);
+    others.clear();
 
     lock.lock();
-    const CallState ended = std::exchange(call_, {});
+    const Attempt ended = std::exchange(attempt_, {});
     lock.unlock();
     // A disk that fails again at once has not worked, or the writer would never give up.
     const bool is_delayed = ended.closed.code() == Code::kIo;
     const bool was_delayed = std::exchange(is_delayed_, is_delayed);
     const bool has_moved = std::exchange(last_durable_, durable()) < durable();
-    worked = worked || (is_delayed ? !was_delayed || has_moved : ended.is_open);
+    worked = worked || (is_delayed ? !was_delayed || has_moved : ended.open_calls > 0);
     if (is_delayed && !was_delayed && options_.on_delay) options_.on_delay(ended.closed);
-    return ended.closed.ok() ? connection_->outcome_of(status, *context) : ended.closed;
+    return ended.closed.ok() ? outcomes[ended.first_over.value_or(0)] : ended.closed;
   }
 
-  // Waits for something to send. Returns false once the call is over.
-  bool next_request(v1::IngestRequest& request) {
-    request.Clear();
+  Outcome run_call(const Connection::Stub& stub, size_t index) {
     std::unique_lock lock(mutex_);
-    const auto flush_due = [this] {
-      return flush_at_ > std::max(framed_, call_.flushed) && call_.sent >= flush_at_;
-    };
+    // The others need the token that the first is given.
+    for_sender_.wait(lock,
+                     [&] { return index == 0 || attempt_.open_calls > 0 || attempt_.first_over; });
+    if (attempt_.first_over) return {};
+    grpc::ClientContext& context = *attempt_.contexts[index];
+    v1::IngestRequest request;
+    *request.add_opens() = open_;
+    lock.unlock();
+
+    const auto channel = connection_->channel_of(stub, index > 0);
+    const std::unique_ptr<IngestCall> call = start_ingest(*channel, context);
+    std::thread receiver([&] { receive(*call, index); });
+    Splicer message;
+    message.add(request);
+    while (call->Write(message.finish()) && fill(message)) {
+    }
+    receiver.join();
+    return connection_->outcome_of(call->Finish(), context);
+  }
+
+  // Waits for something to send. Returns false once the attempt is over.
+  bool fill(Splicer& message) {
+    std::unique_lock lock(mutex_);
     for_sender_.wait(lock, [&] {
-      return call_.is_over ||
-             (call_.is_open && (call_.sent < std::min(end_, call_.limit) || flush_due()));
+      return attempt_.first_over ||
+             (attempt_.open_calls == options_.connections && (can_send() || is_flush_due()));
     });
-    if (call_.is_over) return false;
-    for (size_t bytes = 0; bytes < kMessageBytes && call_.sent < std::min(end_, call_.limit);)
-      bytes += add_chunk(*request.add_chunks());
-    if (flush_due()) {
-      if (request.chunks().empty()) request.add_chunks()->set_first_offset(call_.sent.value);
-      request.mutable_chunks()->rbegin()->set_flush(true);
-      call_.flushed = call_.sent;
+    if (attempt_.first_over) return false;
+    const uint64_t ready_rows = std::min(end_, attempt_.limit) - attempt_.sent;
+    if (attempt_.sharing == Sharing::kUnasked && can_send() &&
+        std::min(ready_rows, most_chunk_rows()) * stream_.description.row_bytes() >=
+            kLeastSharedBytes) {
+      attempt_.sharing = Sharing::kAsked;
+      v1::IngestRequest request;
+      request.set_share_memory(true);
+      message.add(request);
+      return true;
+    }
+    if (attempt_.sharing == Sharing::kOffered) share_buffer(lock);
+    std::vector<Backlog::Chunk> chunks = cut_chunks();
+    lock.unlock();
+
+    for (Backlog::Chunk& chunk : chunks) {
+      if (chunk.fields.has_shared_samples()) {
+        std::ranges::copy(std::exchange(chunk.samples, {}),
+                          &attempt_.buffer->memory()[chunk.fields.shared_samples().position()]);
+      }
+      message.add_nested(v1::IngestRequest::kChunksFieldNumber, chunk.fields,
+                         {{v1::Chunk::kSamplesFieldNumber, chunk.samples, chunk.owner},
+                          {v1::Chunk::kTimesFieldNumber, chunk.times, chunk.owner}});
     }
     return true;
   }
 
-  // All of the rest but receive() need mutex_.
-  size_t add_chunk(v1::Chunk& chunk) {
-    const RowOffset first = call_.sent;
-    const Piece& piece =
-        *std::ranges::upper_bound(pieces_, first, {}, [](const Piece& p) { return p.rows.end(); });
-    const RowBlock& rows = piece.rows;
-    const size_t row_bytes = stream_.description.row_bytes();
-    const size_t time_bytes = rows.times.empty() ? 0 : sizeof(int64_t);
-    const uint64_t most = std::min(kMessageBytes / (row_bytes + time_bytes),
-                                   options_.chunk_rows > 0 ? options_.chunk_rows : UINT64_MAX);
-    RowOffset end = std::min({rows.end(), call_.limit, first + most});
-    Marks marks = slice(rows.marks, first, end);
-    if (marks.size() > kMostChunkMarks) {
-      end = std::min(end, first + kMostChunkMarks);
-      marks = slice(marks, first, end);
-    }
-    std::erase_if(marks.anchors, [&](const Anchor& anchor) { return anchor.offset < first; });
-
-    const auto part = [&](ByteView column, size_t each) {
-      return text_of(column.subspan((first - rows.first) * each, (end - first) * each));
-    };
-    chunk.set_first_offset(first.value);
-    chunk.mutable_samples()->assign(part(rows.samples, row_bytes));
-    if (time_bytes > 0) chunk.mutable_times()->assign(part(bytes_of(rows.times), time_bytes));
-    put_marks(marks, chunk);
-    if (end == rows.end() && !piece.bookmark.empty()) chunk.set_bookmark(piece.bookmark);
-    call_.sent = end;
-    return (end - first) * (row_bytes + time_bytes) + (1 + marks.size()) * kChunkOverhead +
-           chunk.bookmark().size();
+  // Each attempt has a buffer of its own, since a daemon may still be reading that of the last.
+  void share_buffer(std::unique_lock<std::mutex>& lock) {
+    const std::string ticket = attempt_.ticket;
+    lock.unlock();
+    auto buffer = SharedBuffer::create(kSharedBufferBytes);
+    const bool is_shared = buffer.ok() && (*buffer)->hand_over(attempt_.socket, ticket).ok();
+    lock.lock();
+    attempt_.sharing = is_shared ? Sharing::kOn : Sharing::kOff;
+    if (!is_shared) return;
+    attempt_.buffer = *std::move(buffer);
+    attempt_.places = BufferPlaces(kSharedBufferBytes);
   }
 
-  void receive(Call& call, grpc::ClientContext& context) {
+  void receive(IngestCall& call, size_t index) {
     for (v1::IngestResponse response; call.Read(&response);) {
       const std::lock_guard lock(mutex_);
-      if (call_.closed.ok()) call_.closed = take(response);
-      if (!call_.closed.ok()) context.TryCancel();
+      if (attempt_.closed.ok()) attempt_.closed = take(response);
+      if (!attempt_.closed.ok()) attempt_.contexts[index]->TryCancel();
       for_sender_.notify_all();
       for_caller_.notify_all();
     }
     const std::lock_guard lock(mutex_);
-    call_.is_over = true;
+    if (attempt_.first_over) return;
+    attempt_.first_over = index;
+    for (const auto& context : attempt_.contexts) {
+      if (context != attempt_.contexts[index]) context->TryCancel();
+    }
     for_sender_.notify_all();
+  }
+
+  // All of the rest need mutex_.
+  uint64_t most_chunk_rows() const {
+    return options_.chunk_rows > 0 ? std::min<uint64_t>(options_.chunk_rows, kChunkBytes)
+                                   : kChunkBytes;
+  }
+  bool can_send() const {
+    return attempt_.sent < std::min(end_, attempt_.limit) && attempt_.sharing != Sharing::kAsked &&
+           (attempt_.sharing != Sharing::kOn || attempt_.places.find(kChunkBytes));
+  }
+  bool is_flush_due() const {
+    return flush_at_ > std::max(framed_, attempt_.flushed) && attempt_.sent >= flush_at_;
+  }
+
+  std::vector<Backlog::Chunk> cut_chunks() {
+    std::vector<Backlog::Chunk> chunks;
+    for (size_t bytes = 0; bytes < kChunkBytes && can_send();) {
+      Backlog::Chunk& chunk = chunks.emplace_back(
+          backlog_.cut(attempt_.sent, std::min(attempt_.limit, attempt_.sent + most_chunk_rows())));
+      attempt_.sent = chunk.end;
+      bytes += chunk.bytes();
+      if (attempt_.sharing != Sharing::kOn || chunk.samples.size() < kLeastSharedBytes) continue;
+      v1::SharedRange& range = *chunk.fields.mutable_shared_samples();
+      range.set_position(attempt_.places.take(chunk.samples.size(), chunk.end));
+      range.set_size(chunk.samples.size());
+    }
+    if (is_flush_due()) {
+      if (chunks.empty()) chunks.emplace_back().fields.set_first_offset(attempt_.sent.value);
+      chunks.back().fields.set_flush(true);
+      attempt_.flushed = attempt_.sent;
+    }
+    return chunks;
   }
 
   Status take(const v1::IngestResponse& response) {
     for (const v1::Opened& opened : response.opened()) HARTLEY_TRY(take_opened(opened));
     for (const v1::Ack& ack : response.acks()) {
-      call_.limit = RowOffset(ack.limit());
+      attempt_.limit = std::max(attempt_.limit, RowOffset(ack.limit()));
+      attempt_.places.release(RowOffset(ack.released()));
       note_durable(RowOffset(ephemeral_ ? ack.accepted() : ack.durable()), RowOffset(ack.framed()));
+    }
+    if (response.has_sharing() && attempt_.sharing == Sharing::kAsked) {
+      attempt_.ticket = response.sharing().ticket();
+      attempt_.sharing = attempt_.ticket.empty() ? Sharing::kOff : Sharing::kOffered;
     }
     return response.closed().empty() ? Status() : from_proto(response.closed(0).error());
   }
@@ -271,35 +311,41 @@ class BufferedWriter final : public Writer {
           "stream '{}' now ends at row {}, but rows up to {} were durable and {} were written",
           open_.stream(), resume, durable_, end_);
     }
-    call_.is_open = true;
-    call_.sent = resume;
-    call_.limit = RowOffset(opened.limit());
+    if (attempt_.open_calls++ > 0) return {};
+    attempt_.sent = resume;
+    attempt_.limit = RowOffset(opened.limit());
     note_durable(resume, RowOffset(opened.stream().framed()));
     return {};
   }
 
   void note_durable(RowOffset durable, RowOffset framed) {
-    durable_ = std::max(durable_, std::min(durable, call_.sent));
-    framed_ = framed;
-    for (; !pieces_.empty() && pieces_.front().rows.end() <= durable_; pieces_.pop_front())
-      buffered_ -= pieces_.front().bytes();
+    durable_ = std::max(durable_, std::min(durable, attempt_.sent));
+    framed_ = std::max(framed_, framed);
+    backlog_.drop_before(durable_);
   }
 
   void fail(const Status& cause) {
     if (failure_.ok()) failure_ = cause;
-    if (call_.context != nullptr) call_.context->TryCancel();
+    for (const auto& context : attempt_.contexts) context->TryCancel();
     for_sender_.notify_all();
     for_caller_.notify_all();
   }
 
-  struct CallState {
-    grpc::ClientContext* context = nullptr;
-    bool is_open = false;
-    bool is_over = false;
+  enum class Sharing : uint8_t { kOff, kUnasked, kAsked, kOffered, kOn };
+  struct Attempt {
+    std::vector<std::unique_ptr<grpc::ClientContext>> contexts;
+    size_t open_calls = 0;
+    std::optional<size_t> first_over;
     RowOffset sent;
     RowOffset flushed;
     RowOffset limit;
     Status closed;
+
+    Sharing sharing = Sharing::kOff;
+    std::string socket;
+    std::string ticket;
+    std::unique_ptr<SharedBuffer> buffer;
+    BufferPlaces places;
   };
 
   const std::shared_ptr<Connection> connection_;
@@ -319,10 +365,9 @@ class BufferedWriter final : public Writer {
   // Guarded by mutex_.
   v1::Open open_;
   bool has_opened_ = false;
-  CallState call_;
-  std::deque<Piece> pieces_;  // They hold the rows from durable_ to end_.
-  size_t buffered_ = 0;
-  RowOffset end_;  // After the open, only the caller changes it.
+  Attempt attempt_;
+  Backlog backlog_;  // The rows from durable_ to end_.
+  RowOffset end_;    // After the open, only the caller changes it.
   RowOffset durable_;
   RowOffset framed_;
   RowOffset flush_at_;
@@ -335,6 +380,8 @@ class BufferedWriter final : public Writer {
 
 Result<std::unique_ptr<Writer>> open_writer(std::shared_ptr<Connection> connection,
                                             const StreamSpec& spec, const WriterOptions& options) {
+  if (options.connections < 1 || options.connections > kMostConnections)
+    return error(Code::kUsage, "a writer takes from 1 to {} connections", kMostConnections);
   auto writer = std::make_unique<BufferedWriter>(std::move(connection), spec, options);
   HARTLEY_TRY(writer->wait_until_open());
   return {std::move(writer)};

@@ -10,6 +10,7 @@ insecure: false
 memory:
   pool: 512MiB
   stream_share: # Half the pool.
+  shared: 1GiB
 
 engine:
   cpu_threads: 0

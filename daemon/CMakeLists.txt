@@ -34,8 +34,10 @@ hartley_layer(daemon
   rpc/read.cc
   rpc/reflection.cc
   rpc/request_source.cc
+  rpc/row_cursor.cc
   rpc/server.cc
   rpc/service.cc
+  rpc/shared_buffers.cc
   rpc/subscribe.cc
   rpc/tuning.cc
   rpc/unary_calls.cc

@@ -61,14 +61,19 @@ Setter choice(Enum Config::* field, std::vector<std::string_view> names) {
   };
 }
 
-Setter address(std::string Config::* field, bool takes_unix) {
-  return [=](Config& config, std::string_view text) {
-    constexpr size_t kLongestSocket = 107;
-    config.*field = text;
-    if (!takes_unix || !text.starts_with("unix:")) return parse_host_port(text).status();
-    if (text.size() > 5 && text.size() - 5 <= kLongestSocket) return Status();
-    return error(Code::kUsage, "a socket's path must have from 1 to {} bytes", kLongestSocket);
-  };
+Status set_listen(Config& config, std::string_view text) {
+  constexpr size_t kLongestSocket = 107;
+  std::vector<std::string_view> addresses = split(text, ',');
+  for (std::string_view& address : addresses) {
+    address = trim(address);
+    if (!address.starts_with("unix:")) {
+      HARTLEY_TRY(parse_host_port(address).status());
+    } else if (address.size() == 5 || address.size() - 5 > kLongestSocket) {
+      return error(Code::kUsage, "a socket's path must have from 1 to {} bytes", kLongestSocket);
+    }
+  }
+  config.listen = join(addresses, ",");
+  return {};
 }
 
 Setter path(std::string Config::* field) {
@@ -96,8 +101,12 @@ Key retention(std::string_view path) {
 
 const std::vector<Key>& keys() {
   static const std::vector<Key> all = {
-      {"listen", address(&Config::listen, true)},
-      {"http", address(&Config::http, false)},
+      {"listen", set_listen, true},
+      {"http",
+       [](Config& config, std::string_view text) {
+         config.http = text;
+         return parse_host_port(text).status();
+       }},
       {"data_dir",
        [](Config& config, std::string_view text) {
          config.data_dir = text;
@@ -109,6 +118,7 @@ const std::vector<Key>& keys() {
       {"insecure", choice(&Config::insecure, {"false", "true"})},
       {"memory.pool", size(&Config::pool_bytes, 16 * kMiB, kMiB * kMiB)},
       {"memory.stream_share", size(&Config::stream_share, 4 * kMiB, kMiB * kMiB)},
+      {"memory.shared", size(&Config::shared_bytes, 0, kMiB * kMiB)},
       {"engine.cpu_threads", count(&Config::cpu_threads, 0, 1024)},
       {"engine.gpus",
        [](Config& config, std::string_view text) -> Status {

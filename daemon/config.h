@@ -30,7 +30,7 @@ struct Config {
   enum class Backend : uint8_t { kLocal, kNone };
   enum class GpuFailure : uint8_t { kCpu, kExit };
 
-  std::string listen = "127.0.0.1:7420";
+  std::string listen = "127.0.0.1:7420";  // Several are joined by commas.
   std::string http = "127.0.0.1:7421";
   std::string data_dir = "hartley-data";
   DeviceChoice device = DeviceChoice::kAuto;
@@ -39,6 +39,7 @@ struct Config {
 
   uint64_t pool_bytes = uint64_t{512} << 20;
   uint64_t stream_share = 0;  // 0 is half the pool.
+  uint64_t shared_bytes = uint64_t{1} << 30;
 
   uint64_t cpu_threads = 0;
   std::vector<int> gpus;  // None stands for all.

@@ -10,9 +10,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "daemon/config.h"
+#include "proto/handover.h"
 
 namespace hartley {
 namespace {
@@ -22,6 +24,9 @@ constexpr int kSocketFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 // The system takes the least of this and its own.
 constexpr int kBacklog = 65535;
 constexpr std::chrono::milliseconds kPause{20};
+// A connection that is silent for this long, or among this many, is left to gRPC.
+constexpr std::chrono::milliseconds kFirstByteWait{500};
+constexpr size_t kMostUnheard = 256;
 
 using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 
@@ -56,9 +61,12 @@ uint64_t inode_of(int descriptor) {
 
 std::string words_of(int problem) { return std::generic_category().message(problem); }
 
-}  // namespace
+Status failure(std::string_view address, std::string_view cause) {
+  return error(Code::kIo, "cannot listen on {}: {}; choose another address with --listen",
+               printable(address), cause);
+}
 
-bool reaches_beyond_loopback(const std::string& address) {
+bool is_beyond_loopback(const std::string& address) {
   if (address.starts_with(kUnix)) return false;
   const Result<Addresses> all = resolve(address);
   // It may yet resolve when it is bound.
@@ -69,40 +77,49 @@ bool reaches_beyond_loopback(const std::string& address) {
   return false;
 }
 
-Result<std::unique_ptr<Listener>> Listener::bind(const std::string& address) {
-  std::unique_ptr<Listener> listener(new Listener(address));
-  HARTLEY_TRY(address.starts_with(kUnix) ? listener->bind_unix() : listener->bind_tcp());
+}  // namespace
+
+bool reaches_beyond_loopback(const std::string& addresses) {
+  return std::ranges::any_of(split(addresses, ','), [](std::string_view address) {
+    return is_beyond_loopback(std::string(address));
+  });
+}
+
+Result<std::unique_ptr<Listener>> Listener::bind(const std::string& addresses) {
+  std::unique_ptr<Listener> listener(new Listener());
+  for (const std::string_view address : split(addresses, ',')) {
+    HARTLEY_ASSIGN(const std::string bound, address.starts_with(kUnix)
+                                                ? listener->bind_unix(std::string(address))
+                                                : listener->bind_tcp(std::string(address)));
+    listener->address_ += (listener->address_.empty() ? "" : ",") + bound;
+  }
   return listener;
 }
 
 Listener::~Listener() { stop(); }
 
-Status Listener::failure(std::string_view cause) const {
-  return error(Code::kIo, "cannot listen on {}: {}; choose another address with --listen",
-               printable(address_), cause);
-}
-
-Status Listener::bind_unix() {
-  std::string path = address_.substr(kUnix.size());
+Result<std::string> Listener::bind_unix(const std::string& address) {
+  std::string path = address.substr(kUnix.size());
   if (path.starts_with("//")) path.erase(0, 2);
   sockaddr_un name{.sun_family = AF_UNIX};
   path.copy(name.sun_path, sizeof name.sun_path - 1);
-  const auto* address = reinterpret_cast<const sockaddr*>(&name);
+  const auto* place = reinterpret_cast<const sockaddr*>(&name);
   const int probe = socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0);
-  const bool answered = connect(probe, address, sizeof name) == 0 || errno == EAGAIN;
+  const bool answered = connect(probe, place, sizeof name) == 0 || errno == EAGAIN;
   close(probe);
-  if (answered) return failure(words_of(EADDRINUSE));
+  if (answered) return failure(address, words_of(EADDRINUSE));
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode))
     unlink(path.c_str());
   sockets_.push_back(socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
-  if (::bind(sockets_[0], address, sizeof name) != 0) return failure(words_of(errno));
-  socket_path_ = path;
-  return {};
+  if (::bind(sockets_.back(), place, sizeof name) != 0) return failure(address, words_of(errno));
+  socket_paths_[sockets_.back()] = path;
+  return address;
 }
 
-Status Listener::bind_tcp() {
-  const Result<Addresses> all = resolve(address_);
-  if (!all.ok()) return failure(all.status().message());
+Result<std::string> Listener::bind_tcp(const std::string& address) {
+  const Result<Addresses> all = resolve(address);
+  if (!all.ok()) return failure(address, all.status().message());
+  const size_t earlier = sockets_.size();
   int problem = 0;
   in_port_t port = port_of((*all)->ai_addr);
   std::set<std::string> seen;
@@ -123,17 +140,17 @@ Status Listener::bind_tcp() {
     close(bound);
     if (problem == EADDRINUSE) break;
   }
-  if (sockets_.empty() || problem == EADDRINUSE) return failure(words_of(problem));
-  address_ = fmt::format("{}:{}", address_.substr(0, address_.rfind(':')), ntohs(port));
-  return {};
+  if (sockets_.size() == earlier || problem == EADDRINUSE)
+    return failure(address, words_of(problem));
+  return fmt::format("{}:{}", address.substr(0, address.rfind(':')), ntohs(port));
 }
 
 Status Listener::start(size_t most, Handlers handlers) {
   for (const int bound : sockets_) {
-    if (listen(bound, kBacklog) != 0) return failure(words_of(errno));
+    if (listen(bound, kBacklog) != 0) return failure(address_, words_of(errno));
   }
   stop_event_ = eventfd(0, EFD_CLOEXEC);
-  if (stop_event_ < 0) return failure(words_of(errno));
+  if (stop_event_ < 0) return failure(address_, words_of(errno));
   thread_ = std::thread([this, most, handlers = std::move(handlers)] { run(most, handlers); });
   pthread_setname_np(thread_.native_handle(), "listener");
   return {};
@@ -146,31 +163,55 @@ void Listener::stop() {
     close(stop_event_);
   }
   for (const int bound : std::exchange(sockets_, {})) close(bound);
-  if (!socket_path_.empty()) unlink(std::exchange(socket_path_, {}).c_str());
+  for (const Unheard& unheard : std::exchange(unheard_, {})) close(unheard.connection);
+  for (const auto& [bound, path] : std::exchange(socket_paths_, {})) unlink(path.c_str());
 }
 
 void Listener::run(size_t most, const Handlers& handlers) {
-  std::vector<pollfd> waits = {{stop_event_, POLLIN}};
-  for (const int bound : sockets_) waits.push_back({bound, POLLIN});
-  while (poll(waits.data(), waits.size(), -1) < 0 || waits[0].revents == 0) {
-    for (const int bound : sockets_) {
-      const int connection = accept4(bound, nullptr, nullptr, kSocketFlags);
-      if (connection < 0) {
-        // Having no descriptor left would otherwise repeat at full speed.
-        if (errno != EAGAIN && errno != ECONNABORTED) std::this_thread::sleep_for(kPause);
-        continue;
-      }
-      open_.erase(connection);
-      if (!has_room(most)) {
-        close(connection);
-        handlers.refused();
-        continue;
-      }
-      set_option(connection, IPPROTO_TCP, TCP_NODELAY, 1);
-      open_[connection] = inode_of(connection);
-      handlers.take(bound, connection);
+  while (true) {
+    std::vector<pollfd> waits = {{stop_event_, POLLIN}};
+    for (const int bound : sockets_) waits.push_back({bound, POLLIN});
+    for (const Unheard& unheard : unheard_) waits.push_back({unheard.connection, POLLIN});
+    poll(waits.data(), waits.size(), unheard_.empty() ? -1 : static_cast<int>(kPause.count()));
+    if (waits[0].revents != 0) return;
+    const Instant now = Instant::clock::now();
+    const pollfd* wait = &waits[sockets_.size()];
+    for (const Unheard& unheard : std::exchange(unheard_, {})) {
+      (++wait)->revents == 0 && now < unheard.until ? unheard_.push_back(unheard)
+                                                    : pass_on(unheard, handlers);
     }
+    for (const int bound : sockets_) accept_on(bound, most, handlers);
   }
+}
+
+void Listener::accept_on(int bound, size_t most, const Handlers& handlers) {
+  const int connection = accept4(bound, nullptr, nullptr, kSocketFlags);
+  if (connection < 0) {
+    // Having no descriptor left would otherwise repeat at full speed.
+    if (errno != EAGAIN && errno != ECONNABORTED) std::this_thread::sleep_for(kPause);
+    return;
+  }
+  open_.erase(connection);
+  if (!has_room(most)) {
+    close(connection);
+    return handlers.refused();
+  }
+  open_[connection] = inode_of(connection);
+  if (!socket_paths_.contains(bound)) {
+    set_option(connection, IPPROTO_TCP, TCP_NODELAY, 1);
+    return handlers.take(bound, connection);
+  }
+  unheard_.push_back({bound, connection, Instant::clock::now() + kFirstByteWait});
+  if (unheard_.size() <= kMostUnheard) return;
+  pass_on(unheard_.front(), handlers);
+  unheard_.erase(unheard_.begin());
+}
+
+void Listener::pass_on(const Unheard& unheard, const Handlers& handlers) {
+  char first = 0;
+  recv(unheard.connection, &first, 1, MSG_PEEK);
+  first == handover::kMarker[0] ? handlers.take_handover(unheard.connection)
+                                : handlers.take(unheard.listener, unheard.connection);
 }
 
 // Nothing tells of a connection's end, so at the limit each descriptor is looked at.

@@ -15,6 +15,8 @@ Metrics::Metrics()
     : chunks_in(counter("hartley_ingest_chunks_total", "Chunks taken from writers.")),
       rows_in(counter("hartley_ingest_rows_total", "Rows accepted. Resent rows count once.")),
       bytes_in(counter("hartley_ingest_bytes_total", "Bytes of samples and timestamps accepted.")),
+      shared_bytes_in(counter("hartley_ingest_shared_bytes_total",
+                              "Bytes of samples that came through shared memory.")),
       backpressure_seconds(counter("hartley_backpressure_seconds_total",
                                    "Time that streams spent with no room for more rows.")),
       frame_bytes(counter("hartley_stored_bytes_total", "Bytes of frames given to the store.")),

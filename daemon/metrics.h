@@ -28,6 +28,7 @@ class Metrics {
   prometheus::Counter& chunks_in;
   prometheus::Counter& rows_in;
   prometheus::Counter& bytes_in;
+  prometheus::Counter& shared_bytes_in;
   prometheus::Counter& backpressure_seconds;
   prometheus::Counter& frame_bytes;
   prometheus::Counter& journal_bytes;

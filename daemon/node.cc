@@ -9,6 +9,7 @@ namespace {
 // The memory beyond the pool. docs/architecture.md adds it up.
 constexpr size_t kOutputBytes = size_t{64} << 20;
 constexpr size_t kJournalBytes = size_t{8} << 20;
+constexpr size_t kReadAheadBytes = size_t{48} << 20;
 constexpr size_t kMemoryStoreBytes = size_t{48} << 20;
 constexpr unsigned kReaderThreads = 4;
 
@@ -50,6 +51,7 @@ EngineOptions engine_options(const Config& config, Metrics& metrics,
 Node::Node()
     : output_(kOutputBytes),
       journal_(kJournalBytes),
+      read_ahead_(kReadAheadBytes),
       timers_(1, "timers"),
       readers_(kReaderThreads, "readers") {}
 
@@ -67,8 +69,11 @@ Result<std::unique_ptr<Node>> Node::start(const Config& config, Metrics& metrics
     HARTLEY_ASSIGN(node->store_, open_local_store(store_options(config, surroundings)));
   }
   HARTLEY_ASSIGN(node->engine_, Engine::start(engine_options(config, metrics, surroundings)));
+  // Each GPU lane has a batch in hand and another waiting.
+  node->output_.raise_to(2 * node->engine_->gpu_lanes() * config.batch_bytes);
   node->services_.reset(new Services{config, metrics, *node->engine_, *node->store_, node->timers_,
-                                     node->readers_, node->output_, node->journal_});
+                                     node->readers_, node->output_, node->journal_,
+                                     node->read_ahead_});
   node->registry_ = std::make_unique<Registry>(*node->services_);
   HARTLEY_TRY(node->registry_->restore());
   return node;

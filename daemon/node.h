@@ -33,6 +33,7 @@ class Node {
   // Each of these may be in use by the threads of those below it.
   Budget output_;
   Budget journal_;
+  Budget read_ahead_;
   std::unique_ptr<Services> services_;
   Executor timers_;
   Executor readers_;

@@ -8,6 +8,7 @@ hartley_layer(engine
   file_codec.cc
   file_measure.cc
   job.cc
+  numa.cc
   offline.cc
   pipeline.cc
   pool.cc
@@ -15,5 +16,6 @@ hartley_layer(engine
   watchdog.cc
   $<IF:$<BOOL:${HARTLEY_GPU}>,gpu_compressor.cc$<SEMICOLON>gpu_lane.cc,no_gpu.cc>)
 target_include_directories(hartley_engine PUBLIC include)
-target_link_libraries(hartley_engine PUBLIC hartley_formats hartley_kernels Threads::Threads)
+target_link_libraries(hartley_engine PUBLIC hartley_formats hartley_kernels Threads::Threads
+                      PRIVATE ${CMAKE_DL_LIBS})
 add_library(hartley::engine ALIAS hartley_engine)

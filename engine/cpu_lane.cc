@@ -36,7 +36,8 @@ void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch) {
   }
   task.riders = riders;
 
-  const bool in_place = layout.channels == 1 && rows.spans().size() == 1 &&
+  const bool in_place = layout.channels == 1 && job.rows.leases.empty() &&
+                        rows.spans().size() == 1 &&
                         reinterpret_cast<uintptr_t>(task.samples) % width == 0;
   std::unique_lock turn(long_job_turn, std::defer_lock);
   if (size_t{windows.length} * lead.measure->scratch_per_sample() > kMostSharedBytes) turn.lock();
@@ -59,20 +60,35 @@ class CpuLane final : public Lane {
   Status run(std::span<Job* const> batch) override {
     for (Job* job : batch) {
       if (job->decode) decode(*job);
+      if (!job->rows.leases.empty()) copy_borrowed(*job);
       if (job->frame) job->encoded = encode_frame(*job->frame, for_codec_);
       if (job->result_count() >= kManyResults) for_codec_.trim(0);
       for (const Bundle& bundle : job->bundles()) measure_on_cpu(*job, bundle, for_measures_);
     }
+    for_rows_.trim(kKeptBytes);
     return {};
   }
 
  private:
+  // The job's rows are then valid only until it has run.
+  void copy_borrowed(Job& job) {
+    const size_t bytes = job.rows.samples.size();
+    auto* const copy = for_rows_.get<uint8_t>(Scratch::kChannel, bytes);
+    job.rows.samples.copy_to(copy);
+    job.rows.samples = SpanList({copy, bytes});
+    job.rows.leases.clear();
+    if (!job.frame) return;
+    const FrameHeader& header = job.frame->header;
+    job.frame->samples = job.rows.samples.slice(job.byte_of(header.first), header.sample_bytes());
+  }
+
   void decode(Job& job) {
-    Result<RowBlock> block = decode_frame(job.encoded, for_codec_);
+    Result<RowBlock> block = decode_frame(job.encoded, for_codec_, job.channels);
     job.status = block.status();
     if (block.ok()) job.decoded = *std::move(block);
   }
 
+  Scratch for_rows_;
   Scratch for_measures_;
   Scratch for_codec_;
 };

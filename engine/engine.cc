@@ -22,9 +22,9 @@ constexpr int kBackgroundNiceness = 10;
 constexpr double kNeverPays = 1e12;
 
 bool suits_gpu(const Job& job) {
-  return std::ranges::all_of(job.runs, [](const WindowRun& run) {
-    return run.measure->suits_gpu(run.windows(), run.results.channels);
-  });
+  return job.channels.empty() && std::ranges::all_of(job.runs, [](const WindowRun& run) {
+           return run.measure->suits_gpu(run.windows(), run.results.channels);
+         });
 }
 
 }  // namespace
@@ -260,6 +260,7 @@ void Engine::work(Worker& worker) {
   Queue& own = on_gpu ? for_gpu_ : worker.is_background ? for_background_ : for_cpu_;
   // On Linux this affects the thread alone. If it fails, the lane merely competes as an equal.
   if (worker.is_background && !on_gpu) std::ignore = nice(kBackgroundNiceness);
+  if (const std::optional<NumaNode> node = worker.lane->node()) node->adopt_thread();
   std::vector<Job*> batch;
   while (true) {
     std::unique_lock lock(mutex_);

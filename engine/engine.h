@@ -74,9 +74,15 @@ class Engine {
   size_t lanes() const {
     return workers_.size() - (options_.has_background ? options_.cpu_lanes : 0);
   }
+  size_t gpu_lanes() const { return gpu_ ? options_.gpu_lanes * gpu_->count() : 0; }
   // How many costly jobs one piece of work may have under way, so that others get lanes too.
   size_t costly_share() const {
     return options_.has_background ? std::max<size_t>(lanes() / 2, 1) : 4 * lanes();
+  }
+
+  // As Gpu::pin() does.
+  std::shared_ptr<void> pin(std::span<uint8_t> memory) {
+    return gpu_state_ == GpuState::kReady ? gpu_->pin(memory) : nullptr;
   }
 
   // Calls the job's on_done when it has run.

@@ -1,6 +1,9 @@
 // A GPU lane copies a batch in, runs its kernels and brings the output back, on its own CUDA
 // stream. With several lanes, one's copies overlap another's kernels.
+#include <nvtx3/nvToolsExt.h>
+
 #include <algorithm>
+#include <future>
 #include <numeric>
 
 #include "engine/lane.h"
@@ -41,15 +44,39 @@ class OnDevice {
   bool moved_ = false;
 };
 
+// Names a stretch of this thread's time in Nsight.
+class Range {
+ public:
+  explicit Range(const char* name) { nvtxRangePushA(name); }
+  ~Range() { nvtxRangePop(); }
+  Range(const Range&) = delete;
+  Range& operator=(const Range&) = delete;
+
+  void turn_to(const char* name) const {
+    nvtxRangePop();
+    nvtxRangePushA(name);
+  }
+};
+
+std::optional<NumaNode> node_of(int index) {
+  std::array<char, 32> address{};
+  gpu::check(cudaDeviceGetPCIBusId(address.data(), address.size(), index), "use a GPU");
+  return NumaNode::of_device(address.data());
+}
+
 class GpuLane final : public Lane {
  public:
   // The GPU is the current one.
-  GpuLane(int index, ByteView mapped, size_t batch_bytes)
+  GpuLane(int index, std::optional<NumaNode> node, ByteView mapped, size_t batch_bytes)
       : index_(index),
+        node_(std::move(node)),
         mapped_(mapped),
         workspace_(32 * batch_bytes + (size_t{48} << 20), 2 * batch_bytes) {}
 
+  std::optional<NumaNode> node() const override { return node_; }
+
   Status run(std::span<Job* const> batch) override {
+    const Range range("batch");
     std::vector<Job*> computing;
     std::vector<Job*> decoding;
     for (Job* job : batch) (job->decode ? decoding : computing).push_back(job);
@@ -75,6 +102,7 @@ class GpuLane final : public Lane {
   }
 
   void compute(std::span<Job* const> jobs) {
+    const Range range("copy in");
     gpu::Gather gather(workspace_, mapped_);
     std::vector<const uint8_t*> rows;
     std::vector<const uint8_t*> frames;
@@ -90,11 +118,15 @@ class GpuLane final : public Lane {
       frames.push_back(frame);
     }
     gather.launch();
+    range.turn_to("measure");
     const Results results = measure(jobs, rows);
+    range.turn_to("encode");
     encoder_.launch();
+    range.turn_to("wait");
     // Encoding outlasts any polling.
     workspace_.wait(frames.empty() ? gpu::Workspace::Wait::kPoll : gpu::Workspace::Wait::kSleep);
 
+    range.turn_to("take output");
     const double* value = results.values;
     const auto* reason = reinterpret_cast<const Reason*>(results.values + results.count);
     size_t taken = 0;
@@ -168,6 +200,7 @@ class GpuLane final : public Lane {
       gpu::DeviceRows<uint8_t> rows;
       gpu::DeviceRows<const uint8_t> on_host;
     };
+    const Range range("decode");
     std::vector<Queued> queued;
     std::vector<Job*> for_host;
     for (Job* job : jobs) {
@@ -192,7 +225,9 @@ class GpuLane final : public Lane {
                  workspace_.download(rows.times, view.header.time_bytes())};
     }
     if (!for_host.empty()) HARTLEY_CHECK(make_cpu_lane()->run(for_host).ok());
+    range.turn_to("wait");
     workspace_.wait();
+    range.turn_to("take output");
     for (size_t i = 0; i < queued.size(); ++i) {
       const auto& [job, view, rows, on_host] = queued[i];
       if (job->status = decoder_.status_of(i); job->status.ok()) {
@@ -205,6 +240,7 @@ class GpuLane final : public Lane {
   }
 
   const int index_;
+  const std::optional<NumaNode> node_;
   ByteView mapped_;
   gpu::Workspace workspace_;
   gpu::FrameEncoder encoder_{workspace_};
@@ -215,12 +251,15 @@ class CudaGpu final : public Gpu {
  public:
   CudaGpu(std::span<uint8_t> pool, std::vector<int> indexes)
       : pool_(pool), mapped_(pool), indexes_(std::move(indexes)) {
+    std::vector<NumaNode> nodes;
     for (const int index : indexes_) {
+      if (const std::optional<NumaNode> node = node_of(index)) nodes.push_back(*node);
       cudaDeviceProp properties{};
       gpu::check(cudaGetDeviceProperties(&properties, index), "use a GPU");
       name_ += (name_.empty() ? "" : ", ") + std::string(properties.name);
       if (properties.canUseHostPointerForRegisteredMem == 0) mapped_ = {};
     }
+    place_on(pool, nodes);
     // The pool is ours and only registered, so it outlives a context that has failed.
     const OnDevice first(indexes_[0]);
     gpu::check(cudaHostRegister(pool.data(), pool.size(),
@@ -235,11 +274,29 @@ class CudaGpu final : public Gpu {
   Result<std::unique_ptr<Lane>> make_lane(size_t batch_bytes) override {
     try {
       const int index = indexes_[lanes_++ % indexes_.size()];
-      const OnDevice own(index);
-      return {std::make_unique<GpuLane>(index, mapped_, batch_bytes)};
+      // On a thread of the GPU's node, so that the lane's pinned memory is there too.
+      return std::async(std::launch::async,
+                        [&]() -> std::unique_ptr<Lane> {
+                          const std::optional<NumaNode> node = node_of(index);
+                          if (node) node->adopt_thread();
+                          gpu::check(cudaSetDevice(index), "use a GPU");
+                          return std::make_unique<GpuLane>(index, node, mapped_, batch_bytes);
+                        })
+          .get();
     } catch (const gpu::Fault& fault) {
       return Status(Code::kIo, fault.what());
     }
+  }
+
+  std::shared_ptr<void> pin(std::span<uint8_t> memory) override {
+    const int index = indexes_[0];
+    if (cudaSetDevice(index) != cudaSuccess ||
+        cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable) != cudaSuccess)
+      return nullptr;
+    return {memory.data(), [index](void* pinned) {
+              cudaSetDevice(index);
+              cudaHostUnregister(pinned);
+            }};
   }
 
  private:

@@ -53,6 +53,7 @@ struct Job {
 
   bool decode = false;
   size_t decoded_bytes = 0;
+  std::vector<uint32_t> channels;  // To decode. None stands for all.
   RowBlock decoded;
 
   Status status;

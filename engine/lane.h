@@ -5,6 +5,7 @@
 #include <span>
 
 #include "engine/job.h"
+#include "engine/numa.h"
 
 namespace hartley {
 
@@ -16,6 +17,8 @@ class Lane {
   // Returns when every job has its output or its own error. Fails only if the device did, and the
   // jobs can then be run on another lane.
   virtual Status run(std::span<Job* const> batch) = 0;
+  // Where its thread had best run.
+  virtual std::optional<NumaNode> node() const { return std::nullopt; }
 };
 
 std::unique_ptr<Lane> make_cpu_lane();
@@ -33,6 +36,9 @@ class Gpu {
   virtual size_t count() const = 0;
   // On each GPU in turn. The lane allocates now what batches of up to `batch_bytes` need.
   virtual Result<std::unique_ptr<Lane>> make_lane(size_t batch_bytes) = 0;
+  // Lets the GPUs copy from the memory at the speed of the bus, while the result lives. Both ends
+  // of that block for a while. Null if it cannot be had, and copies are then merely slower.
+  virtual std::shared_ptr<void> pin(std::span<uint8_t> /*memory*/) { return nullptr; }
 };
 
 }  // namespace hartley

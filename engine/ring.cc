@@ -25,7 +25,7 @@ RowSpans RowSpans::slice(RowOffset from, RowOffset to) const {
     const size_t row_bytes = column.size() / rows;
     return column.slice((from - first) * row_bytes, (to - from) * row_bytes);
   };
-  return {from, to - from, part(samples), part(times)};
+  return {from, to - from, part(samples), part(times), leases};
 }
 
 RowOffset RowSpans::mismatch(const RowSpans& other) const {
@@ -74,22 +74,35 @@ RowOffset Ring::reserve(RowOffset wanted) {
   }
 }
 
+void Ring::Column::write(RowOffset first, RowOffset end, const SpanList& from) const {
+  // Neighbouring blocks are joined first, because one long copy is faster than many short ones.
+  SpanList to;
+  each_span(first, end, [&](uint8_t* at, size_t size) { to.append({at, size}); });
+  size_t done = 0;
+  for (const ByteView span : to.spans()) {
+    const SpanList part = from.slice(done, span.size());
+    auto* const at = const_cast<uint8_t*>(span.data());
+    from.size() < kLeastFarBytes ? part.copy_to(at) : far_copy(part, at);
+    done += span.size();
+  }
+}
+
 void Ring::write(const RowSpans& rows) {
-  const auto write_column = [&](const Column& column, const SpanList& from) {
-    // Neighbouring blocks are joined first, because one long copy is faster than many short ones.
-    SpanList to;
-    column.each_span(rows.first, rows.end(),
-                     [&](uint8_t* at, size_t size) { to.append({at, size}); });
-    size_t done = 0;
-    for (const ByteView span : to.spans()) {
-      const SpanList part = from.slice(done, span.size());
-      auto* const at = const_cast<uint8_t*>(span.data());
-      from.size() < kLeastFarBytes ? part.copy_to(at) : far_copy(part, at);
-      done += span.size();
-    }
-  };
-  write_column(samples_, rows.samples);
-  write_column(times_, rows.times);
+  samples_.write(rows.first, rows.end(), rows.samples);
+  times_.write(rows.first, rows.end(), rows.times);
+}
+
+void Ring::borrow(const RowSpans& rows) {
+  HARTLEY_CHECK(rows.first == end_ && rows.samples.spans().size() == 1 && rows.leases.size() == 1);
+  loans_.push_back({rows.first, rows.end(), rows.samples.spans()[0].data(), rows.leases[0]});
+  times_.write(rows.first, rows.end(), rows.times);
+}
+
+void Ring::own_all() {
+  for (const Loan& loan : std::exchange(loans_, {})) {
+    samples_.write(loan.first, loan.end,
+                   SpanList({loan.samples, (loan.end - loan.first) * samples_.row_bytes}));
+  }
 }
 
 void Ring::add_marks(const Marks& marks) { merge(marks_, marks); }
@@ -107,8 +120,19 @@ void Ring::drop_marks_past_end() {
 RowSpans Ring::view(RowOffset first, RowOffset end) const {
   HARTLEY_CHECK(begin_ <= first && first <= end);
   RowSpans rows{first, end - first};
-  samples_.each_span(first, end,
-                     [&](uint8_t* at, size_t size) { rows.samples.append({at, size}); });
+  const auto add = [&](const uint8_t* at, size_t size) { rows.samples.append({at, size}); };
+  RowOffset reached = first;
+  for (auto loan = std::ranges::upper_bound(loans_, first, {}, &Loan::end);
+       loan != loans_.end() && loan->first < end; ++loan) {
+    const RowOffset from = std::max(reached, loan->first);
+    samples_.each_span(reached, from, add);
+    reached = std::min(end, loan->end);
+    add(loan->samples + (from - loan->first) * samples_.row_bytes,
+        (reached - from) * samples_.row_bytes);
+    if (rows.leases.empty() || rows.leases.back() != loan->lease)
+      rows.leases.push_back(loan->lease);
+  }
+  samples_.each_span(reached, end, add);
   times_.each_span(first, end, [&](uint8_t* at, size_t size) { rows.times.append({at, size}); });
   return rows;
 }
@@ -132,6 +156,11 @@ int64_t Ring::time_of(RowOffset row) const {
 void Ring::release(RowOffset keep, bool holds_early_rows) {
   HARTLEY_CHECK(keep <= end_);
   begin_ = std::max(begin_, keep);
+  loans_.erase(loans_.begin(), std::ranges::upper_bound(loans_, begin_, {}, &Loan::end));
+  if (!loans_.empty() && loans_.front().first < begin_) {
+    Loan& loan = loans_.front();
+    loan.samples += (begin_ - std::exchange(loan.first, begin_)) * samples_.row_bytes;
+  }
   const bool empty = begin_ == end_ && !holds_early_rows;
   for (Column* column : {&samples_, &times_}) {
     const uint64_t first_block = begin_.value * column->row_bytes / kBlock;

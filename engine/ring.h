@@ -5,12 +5,17 @@
 
 namespace hartley {
 
+// Keeps in place memory that its lender can still write. Whatever is computed from such memory is
+// computed from one copy of it.
+using Lease = std::shared_ptr<const void>;
+
 // Whole rows that lie elsewhere: their samples and, on a timestamp clock, their times.
 struct RowSpans {
   RowOffset first;
   uint64_t rows = 0;
   SpanList samples;
   SpanList times;
+  std::vector<Lease> leases;  // Of the samples.
 
   static RowSpans of(const RowBlock& block);
   RowOffset end() const { return first + rows; }
@@ -39,6 +44,13 @@ class Ring {
   RowOffset reserve(RowOffset wanted);
   // The rows must have been reserved.
   void write(const RowSpans& rows);
+  // The same for rows at the end whose samples are one span under a lease: those stay where they
+  // are. No rows may have been written beyond them.
+  void borrow(const RowSpans& rows);
+  // Rows before this are not borrowed.
+  RowOffset owned_end() const { return loans_.empty() ? end_ : loans_.front().first; }
+  // Copies the borrowed rows to their blocks.
+  void own_all();
   void add_marks(const Marks& marks);
   void extend_to(RowOffset end);
   // Forgets the marks of rows that have not arrived.
@@ -61,12 +73,21 @@ class Ring {
 
     template <typename Visit>
     void each_span(RowOffset first, RowOffset end, Visit&& visit) const;
+    void write(RowOffset first, RowOffset end, const SpanList& from) const;
+  };
+
+  struct Loan {
+    RowOffset first;
+    RowOffset end;
+    const uint8_t* samples;
+    Lease lease;
   };
 
   const Clock clock_;
   Pool::Account account_;
   Column samples_;
   Column times_;
+  std::vector<Loan> loans_;  // In order. Their blocks are reserved, and untouched.
   RowOffset begin_;
   RowOffset end_;
   Marks marks_;

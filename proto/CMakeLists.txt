@@ -13,7 +13,7 @@ add_custom_command(
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 add_custom_target(hartley_generated DEPENDS ${outputs})
 
-hartley_layer(proto convert.cc ${outputs})
+hartley_layer(proto convert.cc splicer.cc ${outputs})
 add_dependencies(hartley_proto hartley_generated)
 target_include_directories(hartley_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(hartley_proto PUBLIC hartley_kernels protobuf::libprotobuf PkgConfig::grpc)

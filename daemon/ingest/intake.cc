@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kLongestBookmark = 1024;
 constexpr size_t kMostChunkMarks = 65536;
 constexpr size_t kMostEarlyRuns = 65536;
+// Shorter runs would waste the bus, and those of the pool are gathered.
+constexpr size_t kLeastBorrowedBytes = size_t{64} << 10;
 
 // Without the anchor that is in force at `first` from before it.
 Marks marks_within(const Marks& marks, RowOffset first, RowOffset end) {
@@ -40,6 +42,7 @@ Status check_marks(std::string_view what, const List& marks, Offset offset_of,
 }  // namespace
 
 Result<RowSpans> rows_of(const Chunk& chunk, const Description& description) {
+  HARTLEY_TRY(chunk.fault);
   const size_t row_bytes = description.row_bytes();
   RowSpans rows{chunk.first, chunk.samples.size() / row_bytes, chunk.samples, chunk.times};
   if (chunk.samples.size() % row_bytes != 0) {
@@ -112,7 +115,10 @@ Result<RowOffset> Intake::place(Ring& ring, const RowSpans& rows, const Marks& m
     const RowOffset stop =
         ring.reserve(std::min({rows.end(), limit, run == early_.end() ? limit : run->second}));
     if (stop <= from) break;
-    ring.write(stop - from == rows.rows ? rows : rows.slice(from, stop));
+    const RowSpans part = rows.slice(from, stop);
+    const bool borrows = !part.leases.empty() && part.samples.size() >= kLeastBorrowedBytes &&
+                         from == ring.end() && early_.empty();
+    borrows ? ring.borrow(part) : ring.write(part);
     if (marks.size() > 0) ring.add_marks(marks_within(marks, from, stop));
     note_written(ring, std::exchange(from, stop), stop);
   }

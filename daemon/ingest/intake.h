@@ -7,7 +7,7 @@
 
 namespace hartley {
 
-// Its bytes belong to the message that brought them.
+// Its bytes belong to the message that brought them, or to a writer's shared buffer.
 struct Chunk {
   RowOffset first;
   SpanList samples;
@@ -15,6 +15,8 @@ struct Chunk {
   Marks marks;
   bool flush = false;
   std::string bookmark;
+  Lease lease;   // Of shared samples.
+  Status fault;  // Why its bytes cannot be found.
 };
 
 // Checks the chunk against the stream, and gives its rows.
@@ -28,7 +30,7 @@ Status check_resend(const RowSpans& rows, const Marks& marks, const RowSpans& ke
 class Intake {
  public:
   // Takes the rows from `from`, which is in the ring or past it, as far as `limit` and the pool
-  // allow. Returns how far it got.
+  // allow. Returns how far it got. The ring borrows long runs under a lease.
   Result<RowOffset> place(Ring& ring, const RowSpans& rows, const Marks& marks, RowOffset from,
                           RowOffset limit);
 

@@ -13,6 +13,7 @@ struct Acks {
   RowOffset durable;
   RowOffset limit;
   RowOffset framed;
+  RowOffset released;
 
   bool operator==(const Acks&) const = default;
 };

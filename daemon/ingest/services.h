@@ -13,6 +13,7 @@ class Budget {
  public:
   explicit Budget(size_t bytes) : bytes_(bytes) {}
 
+  void raise_to(size_t bytes) { bytes_ = std::max<size_t>(bytes_, bytes); }
   bool is_spent() const { return used_ >= bytes_; }
   // Counts the bytes for as long as the pointer, or a copy of it, lives.
   std::shared_ptr<void> hold(size_t bytes) {
@@ -21,7 +22,7 @@ class Budget {
   }
 
  private:
-  const size_t bytes_;
+  std::atomic<size_t> bytes_;
   std::atomic<size_t> used_ = 0;
 };
 
@@ -30,10 +31,11 @@ struct Services {
   Metrics& metrics;
   Engine& engine;
   Store& store;
-  Executor& timers;   // Its tasks never block.
-  Executor& readers;  // For tasks that read the store.
-  Budget& output;     // Frames and results on their way to the store.
-  Budget& journal;    // Rows on their way to the journal.
+  Executor& timers;    // Its tasks never block.
+  Executor& readers;   // For tasks that read the store.
+  Budget& output;      // Frames and results on their way to the store.
+  Budget& journal;     // Rows on their way to the journal.
+  Budget& read_ahead;  // Frames being decoded for readers that have yet to ask for them.
 
   // Asks all streams to give back the memory that they can.
   std::function<void()> relieve;

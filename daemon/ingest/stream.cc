@@ -12,6 +12,10 @@ constexpr std::chrono::milliseconds kRetry{2};
 constexpr uint64_t kMostDoubledBytes = uint64_t{64} << 10;
 // Results are stored with their frames, or sooner once there are this many.
 constexpr size_t kMostHeldResultBytes = size_t{256} << 10;
+// More writers than this would flood the store if their frames all ended at once.
+constexpr size_t kManyWriters = 256;
+// A stream that fills frames sooner than this keeps them whole, however full the pool is.
+constexpr std::chrono::seconds kLeastSlowFrameAge{1};
 
 }  // namespace
 
@@ -33,12 +37,14 @@ void Stream::pump() {
     const Instant now = Instant::clock::now();
     awake_->pipeline->release(extent_.end, awake_->intake.first_early_row().has_value());
     if (awake_->replay) replay();
+    end_frame_if_old(now);
     cut_jobs(now);
     journal(now);
     save_results();
     raise_limit(now);
     check_for_gap(now);
   }
+  if (awake_) end_loans();
   if (is_retrying_) note_recovery();
   serve_links();
   sleep_if_idle();
@@ -60,11 +66,36 @@ void Stream::set_alarm() {
   });
 }
 
+// Many slow streams cannot all fill a frame. Were they to wait until the pool is short, all their
+// frames would end at once, and every writer would stall. So each ends its own at a random point
+// around its share of half the pool.
+void Stream::end_frame_if_old(Instant now) {
+  Pipeline& pipeline = *awake_->pipeline;
+  if (pipeline.flushed() >= accepted_) return;
+  const size_t writers = services_.streams_with_writers;
+  const uint64_t pool = services_.config.pool_bytes;
+  Instant due = awake_->unframed_since + frame_age_;
+  if (writers > kManyWriters) {
+    due -= std::chrono::duration_cast<Duration>(frame_age_ * (1 - awake_->patience) / 2);
+    const auto held = static_cast<double>((accepted_ - pipeline.flushed()) * row_cost() * writers);
+    if (services_.engine.pool().used_bytes() > pool / 4 &&
+        held > (0.5 + awake_->patience) * static_cast<double>(pool) / 2)
+      due = std::min(due, awake_->unframed_since + kLeastSlowFrameAge);
+  }
+  now >= due ? void(pipeline.flush()) : pump_again_by(due);
+}
+
+// Borrowed rows that no work under way will free are copied, since only more rows would free them,
+// and the writer may need the room for those.
+void Stream::end_loans() {
+  Pipeline& pipeline = *awake_->pipeline;
+  if (pipeline.ring().owned_end() == pipeline.ring().end() || pipeline.jobs_out() > 0) return;
+  if (!is_working() || !(frames_in_flight() || pipeline.frame_due())) pipeline.ring().own_all();
+}
+
 void Stream::cut_jobs(Instant now) {
   Pipeline& pipeline = *awake_->pipeline;
   const Config& config = services_.config;
-  if (now >= awake_->unframed_since + frame_age_) pipeline.flush();
-  if (pipeline.flushed() < accepted_) pump_again_by(awake_->unframed_since + frame_age_);
   while (pipeline.frame_due() || (!draining_ && pipeline.windows_due())) {
     if (services_.output.is_spent()) return pump_again_soon();
     if (pipeline.frame_due()) {

@@ -112,6 +112,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
     // When the oldest row that is in no frame arrived, or a little later.
     Instant unframed_since;
     Instant last_frame_cut;
+    double patience = 1;  // From 0 to 1, drawn afresh for each frame.
     Instant last_journaled;
     std::optional<Instant> blocked_since;
     std::optional<Instant> gap_since;
@@ -148,7 +149,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void pump_again_by(Instant when) { wanted_alarm_ = std::min(wanted_alarm_, when); }
   void pump_again_soon();
   void set_alarm();
+  void end_frame_if_old(Instant now);
   void cut_jobs(Instant now);
+  void end_loans();
   void take_output(const Job& job);
   void store_frame(Job& job);
   void journal(Instant now);
@@ -181,8 +184,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void retry_stalled();
   void close_link(Link& link, const Status& reason);
   void close_links(const Status& reason);
-  Acks acks() const;
-  bool is_worth_telling(const Acks& told, RowOffset awaits_framed) const;
+  Acks acks(const Link& link) const;
+  bool is_worth_telling(const Acks& told, const Link& link) const;
 
   void save_locked(Store::Done done);
   Status change_measures(const Measures& wanted, bool keep);

@@ -1,5 +1,6 @@
 // A stream's side of its writer: opening, taking chunks, the limit, gaps and acks.
 #include <algorithm>
+#include <random>
 
 #include "daemon/ingest/stream.h"
 #include "formats/time_text.h"
@@ -72,7 +73,9 @@ bool Stream::append(const std::shared_ptr<Link>& link, const Chunk& chunk) {
 }
 
 Result<bool> Stream::take(const std::shared_ptr<Link>& link, const Chunk& chunk) {
-  HARTLEY_ASSIGN(const RowSpans rows, rows_of(chunk, description_));
+  HARTLEY_ASSIGN(RowSpans rows, rows_of(chunk, description_));
+  // Costly measures lag, and would tie up the writer's buffer meanwhile.
+  if (chunk.lease && !awake_->pipeline->is_costly()) rows.leases = {chunk.lease};
   Ring& ring = awake_->pipeline->ring();
   const bool crowded = ring.marks().size() + chunk.marks.size() > kMostHeldMarks ||
                        awake_->bookmarks.size() >= kMostHeldBookmarks;
@@ -93,6 +96,8 @@ Result<bool> Stream::take(const std::shared_ptr<Link>& link, const Chunk& chunk)
   if (link->stalled_at) return false;
 
   services_.metrics.chunks_in.Increment();
+  if (chunk.lease)
+    services_.metrics.shared_bytes_in.Increment(static_cast<double>(chunk.samples.size()));
   link->awaits_kept = std::max(link->awaits_kept, rows.end());
   if (!chunk.bookmark.empty() && rows.end() > kept() && services_.store.is_durable()) {
     awake_->bookmarks.add({rows.end(), chunk.bookmark});
@@ -145,7 +150,11 @@ void Stream::note_accepted() {
   Pipeline& pipeline = *awake_->pipeline;
   const Ring& ring = pipeline.ring();
   if (ring.end() > accepted_) {
-    if (pipeline.flushed() == accepted_) awake_->unframed_since = Instant::clock::now();
+    if (pipeline.flushed() == accepted_) {
+      thread_local std::minstd_rand random(random_number());
+      awake_->unframed_since = Instant::clock::now();
+      awake_->patience = std::uniform_real_distribution()(random);
+    }
     services_.metrics.rows_in.Increment(static_cast<double>(ring.end() - accepted_));
     services_.metrics.bytes_in.Increment(
         static_cast<double>((ring.end() - accepted_) * row_cost()));
@@ -222,17 +231,21 @@ void Stream::drop_early_rows() {
   awake_->gap_since.reset();
 }
 
-Acks Stream::acks() const {
-  return {accepted_, durable_, awake_ ? awake_->offered : accepted_, extent_.end};
+Acks Stream::acks(const Link& link) const {
+  // A resend may be read from the buffer until this link has taken it, however far the stream is.
+  const RowOffset released =
+      std::min(link.awaits_kept, awake_ ? awake_->pipeline->ring().owned_end() : accepted_);
+  return {accepted_, durable_, awake_ ? awake_->offered : accepted_, extent_.end, released};
 }
 
 // A writer that has room and waits for no frame hears of frames with its next ack, or the last one.
-bool Stream::is_worth_telling(const Acks& told, RowOffset awaits_framed) const {
-  const Acks now = acks();
-  if (told.accepted != now.accepted || told.durable != now.durable) return true;
+bool Stream::is_worth_telling(const Acks& told, const Link& link) const {
+  const Acks now = acks(link);
+  if (told.accepted != now.accepted || told.durable != now.durable || told.released != now.released)
+    return true;
   const bool has_room = told.limit > now.accepted + (now.limit - now.accepted) / 2;
   return told != now &&
-         (!has_room || told.framed < awaits_framed || !awake_ || !frames_in_flight());
+         (!has_room || told.framed < link.awaits_framed || !awake_ || !frames_in_flight());
 }
 
 void Stream::serve_links() {
@@ -244,16 +257,17 @@ void Stream::serve_links() {
     if (link.state == Link::State::kOpening) {
       if (!safe || saves_ > 0 || !awake_ || awake_->replay) continue;
       link.state = Link::State::kOpen;
-      link.told = acks();
+      link.told = acks(link);
       link.opened = std::make_unique<Opened>(Opened{info_locked(), record_.writer_token, kept(),
                                                     awake_->offered, awake_->bookmarks.at(kept()),
                                                     !services_.store.is_durable()});
       // Called even if a wake is pending, since a chunk or a close may be waiting for this.
       link.woken = true;
       link.wake();
-    } else if (link.state == Link::State::kClosing && safe) {
+    } else if (link.state == Link::State::kClosing && safe &&
+               acks(link).released == link.awaits_kept) {
       close_link(link, {});
-    } else if (link.told && is_worth_telling(*link.told, link.awaits_framed)) {
+    } else if (link.told && is_worth_telling(*link.told, link)) {
       wake_for_news(link);
     }
   }
@@ -269,7 +283,7 @@ void Stream::retry_stalled() {
 void Stream::close_link(Link& link, const Status& reason) {
   if (std::exchange(link.state, Link::State::kClosed) == Link::State::kClosed) return;
   link.error = named(reason);
-  link.last = acks();
+  link.last = acks(link);
   link.recalled = {};
   std::exchange(link.wake, nullptr)();
   std::erase_if(links_, [&](const std::shared_ptr<Link>& held) { return held.get() == &link; });
@@ -295,7 +309,7 @@ News Stream::poll(Link& link) {
   link.woken = false;
   const bool closed = link.state == Link::State::kClosed;
   News news{std::move(link.opened)};
-  const Acks now = closed ? link.last : acks();
+  const Acks now = closed ? link.last : acks(link);
   if (link.told && std::exchange(link.told, now) != now) news.acks = now;
   if (closed) news.closed = link.error;
   return news;

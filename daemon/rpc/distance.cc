@@ -87,8 +87,9 @@ class Distance {
     *request.mutable_start() = range.start();
     *request.mutable_end() = range.end();
     *request.mutable_channels() = range.channels();
-    const auto take_reply = [&](const v1::ReadResponse& reply) -> Status {
-      if (reply.has_rows()) return append(bytes_of(reply.rows().samples()));
+    const auto take_reply = [&](const ReadReply& whole) -> Status {
+      if (whole.rows) return append(whole.rows->samples);
+      const v1::ReadResponse& reply = whole.message;
       if (reply.has_gap()) {
         const Gap gap = from_proto(reply.gap());
         return gap.cause.at(fmt::format("rows {} to {} of stream '{}' cannot be read", gap.first,

@@ -21,6 +21,11 @@ Status finish(const WireReader& reader, const Bytes& rest, google::protobuf::Mes
   return error(Code::kInvalid, "a message is not a valid hartley.v1.IngestRequest");
 }
 
+std::optional<IngestMessage::Range> range_of(bool is_given, const v1::SharedRange& range) {
+  if (!is_given) return std::nullopt;
+  return {{range.position(), range.size()}};
+}
+
 }  // namespace
 
 Result<IngestMessage> IngestMessage::parse(const SpanList& bytes) {
@@ -41,24 +46,26 @@ Result<std::optional<IngestMessage::Addressed>> IngestMessage::next_chunk() {
     if (!outer.is_bytes(v1::IngestRequest::kChunksFieldNumber)) continue;
     WireReader reader(std::move(outer.value));
     Chunk chunk;
-    Bytes rest;
-    while (reader.more() && rest.size() <= kMostParsedBytes) {
+    rest_.clear();
+    while (reader.more() && rest_.size() <= kMostParsedBytes) {
       WireReader::Field field = reader.next();
       if (field.is_bytes(v1::Chunk::kSamplesFieldNumber)) {
         chunk.samples = std::move(field.value);
       } else if (field.is_bytes(v1::Chunk::kTimesFieldNumber)) {
         chunk.times = std::move(field.value);
       } else {
-        field.append_to(rest);
+        field.append_to(rest_);
       }
     }
     v1::Chunk parsed;
-    HARTLEY_TRY(finish(reader, rest, parsed));
+    HARTLEY_TRY(finish(reader, rest_, parsed));
     chunk.first = RowOffset(parsed.first_offset());
     chunk.marks = marks_of(parsed);
     chunk.flush = parsed.flush();
     chunk.bookmark = parsed.bookmark();
-    return {Addressed{parsed.handle(), std::move(chunk)}};
+    return {Addressed{parsed.handle(), std::move(chunk),
+                      range_of(parsed.has_shared_samples(), parsed.shared_samples()),
+                      range_of(parsed.has_shared_times(), parsed.shared_times())}};
   }
   return {std::nullopt};
 }

@@ -11,9 +11,15 @@ namespace hartley {
 // it came in.
 class IngestMessage {
  public:
+  struct Range {
+    uint64_t position = 0;
+    uint64_t size = 0;
+  };
   struct Addressed {
     uint32_t handle = 0;
     Chunk chunk;
+    std::optional<Range> shared_samples;
+    std::optional<Range> shared_times;
   };
 
   // The bytes must outlive the message.
@@ -28,6 +34,7 @@ class IngestMessage {
 
   v1::IngestRequest request_;
   WireReader chunks_;
+  Bytes rest_;  // Of the last chunk, kept for its room.
 };
 
 }  // namespace hartley

@@ -73,9 +73,9 @@ class IngestQueue::Call {
   void on_accept(bool ok) {
     if (!ok) return;
     end_.start();
-    const auto& [registry, gate, open_calls] = owner_.shared_;
+    const auto& [registry, gate, buffers, open_calls] = owner_.shared_;
     const Caller caller = caller_of(context_, gate);
-    session_.emplace(registry, caller, [this] { wake(); });
+    session_.emplace(registry, buffers, caller, [this] { wake(); });
     failure_ = caller.may_some(Right::kWrite);
     is_counted_ = true;
     if (const uint64_t most = registry.services().config.max_ingest_calls;

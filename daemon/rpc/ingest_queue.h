@@ -10,6 +10,7 @@
 
 #include "daemon/access/gate.h"
 #include "daemon/ingest/registry.h"
+#include "daemon/rpc/shared_buffers.h"
 
 namespace hartley {
 
@@ -25,6 +26,7 @@ class IngestQueue {
   struct Shared {
     Registry& registry;
     const Gate& gate;
+    SharedBuffers& buffers;
     std::atomic<uint64_t>& open_calls;
   };
 

@@ -29,6 +29,7 @@ void add_ack(uint32_t handle, const Acks& acks, v1::Ack& out) {
   out.set_durable(acks.durable.value);
   out.set_limit(acks.limit.value);
   out.set_framed(acks.framed.value);
+  out.set_released(acks.released.value);
 }
 
 }  // namespace
@@ -66,7 +67,38 @@ Status IngestSession::begin(const SpanList& message) {
     failed_.erase(wanted.handle());
     if (const Status opened = open(wanted); !opened.ok()) refuse(wanted.handle(), opened);
   }
+  if (request.share_memory()) share_memory();
   closes_.assign(request.closes().begin(), request.closes().end());
+  return {};
+}
+
+void IngestSession::share_memory() {
+  v1::Sharing& sharing = sharing_.emplace();
+  auto ticket = ticket_ ? error(Code::kUsage, "a call shares one buffer") : buffers_.issue();
+  if (!ticket.ok()) return to_proto(ticket.status(), *sharing.mutable_error());
+  ticket_ = *std::move(ticket);
+  sharing.set_ticket(ticket_->text());
+}
+
+Status IngestSession::find_shared(IngestMessage::Addressed& addressed) {
+  Chunk& chunk = addressed.chunk;
+  const auto find = [&](const std::optional<IngestMessage::Range>& range, SpanList& bytes) {
+    if (!range) return Status();
+    if (ticket_ && !buffer_) buffer_ = ticket_->buffer();
+    if (!buffer_) return error(Code::kUsage, "the call shares no buffer");
+    if (bytes.size() > 0) return error(Code::kInvalid, "it brings those bytes itself too");
+    if (range->position > buffer_->size() || range->size > buffer_->size() - range->position) {
+      return error(Code::kInvalid, "{} bytes from {} pass the end of the buffer, at {}",
+                   range->size, range->position, buffer_->size());
+    }
+    bytes = SpanList(buffer_->subspan(range->position, range->size));
+    return Status();
+  };
+  Status status = find(addressed.shared_samples, chunk.samples);
+  if (status.ok()) status = find(addressed.shared_times, chunk.times);
+  if (!status.ok())
+    return status.at(fmt::format("the chunk at row {} names shared memory", chunk.first));
+  if (addressed.shared_samples) chunk.lease = buffer_;
   return {};
 }
 
@@ -117,6 +149,7 @@ Result<bool> IngestSession::advance() {
   while (message_) {
     if (!chunk_) {
       HARTLEY_ASSIGN(chunk_, message_->next_chunk());
+      if (chunk_) chunk_->chunk.fault = find_shared(*chunk_);
     }
     if (!chunk_) break;
     if (const auto handle = handles_.find(chunk_->handle); handle != handles_.end()) {
@@ -153,6 +186,11 @@ void IngestSession::tell_closed(uint32_t handle, const Status& reason,
 }
 
 bool IngestSession::collect(v1::IngestResponse& response) {
+  if (sharing_) {
+    response.mutable_sharing()->Swap(&*sharing_);
+    sharing_.reset();
+    return true;
+  }
   size_t bytes = 0;
   for (; !refusals_.empty() && bytes < kResponseBytes; refusals_.pop_front()) {
     tell_closed(refusals_.front().first, refusals_.front().second, response);

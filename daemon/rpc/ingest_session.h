@@ -6,6 +6,7 @@
 #include "daemon/access/gate.h"
 #include "daemon/ingest/registry.h"
 #include "daemon/rpc/ingest_message.h"
+#include "daemon/rpc/shared_buffers.h"
 
 namespace hartley {
 
@@ -14,8 +15,9 @@ class IngestSession {
  public:
   // `wake` is called, on any thread, when advance() or collect() may have more to do. It is never
   // called once the session is destroyed.
-  IngestSession(Registry& registry, Caller caller, std::function<void()> wake)
-      : registry_(registry), caller_(caller), wake_(std::move(wake)) {}
+  IngestSession(Registry& registry, SharedBuffers& buffers, Caller caller,
+                std::function<void()> wake)
+      : registry_(registry), buffers_(buffers), caller_(caller), wake_(std::move(wake)) {}
   ~IngestSession();
   IngestSession(const IngestSession&) = delete;
   IngestSession& operator=(const IngestSession&) = delete;
@@ -38,16 +40,22 @@ class IngestSession {
 
   Status check_rights();
   Status open(const v1::Open& request);
+  void share_memory();
+  Status find_shared(IngestMessage::Addressed& addressed);
   void refuse(uint32_t handle, const Status& reason);
   void tell_closed(uint32_t handle, const Status& reason, v1::IngestResponse& response);
 
   Registry& registry_;
+  SharedBuffers& buffers_;
   const Caller caller_;
   uint64_t checked_generation_ = 0;
   const std::function<void()> wake_;
   std::unordered_map<uint32_t, Handle> handles_;
   std::unordered_set<uint32_t> failed_;  // Chunks to these are dropped.
   std::deque<std::pair<uint32_t, Status>> refusals_;
+  std::unique_ptr<SharedBuffers::Ticket> ticket_;
+  SharedBuffers::Buffer buffer_;
+  std::optional<v1::Sharing> sharing_;  // Until the writer has been told.
 
   // What is left of the message in hand.
   std::optional<IngestMessage> message_;

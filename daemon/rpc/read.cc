@@ -1,54 +1,14 @@
 #include "daemon/rpc/readers.h"
-#include "formats/description.h"
-#include "kernels/codec/frame_cpu.h"
+#include "daemon/rpc/row_cursor.h"
 #include "proto/convert.h"
 
 namespace hartley {
 namespace {
 
-// One stream's rows from the store, and past its end from the ring.
-class RowCursor {
- public:
-  RowCursor(Store& store, const Stream& stream) : stream_(stream), walk_(store, stream.id()) {}
-
-  // The piece that holds row `from`. It has rows in place of a frame if they came from the ring.
-  struct Piece : FrameWalk::Step {
-    RowBlock rows;
-  };
-
-  Result<Piece> at(RowOffset from, RowOffset end, TimeRange wanted) {
-    Piece piece{{}, stream_.unframed_rows(from, end)};
-    piece.end = piece.rows.end();
-    if (piece.rows.rows > 0) return piece;
-    const Stream::Standing standing = stream_.standing();
-    HARTLEY_TRY(standing.ended);
-    HARTLEY_ASSIGN(static_cast<FrameWalk::Step&>(piece), walk_.at(from, standing.framed, wanted));
-    // A stream that was deleted meanwhile has not been damaged.
-    if (piece.gap) HARTLEY_TRY(stream_.standing().ended);
-    return piece;
-  }
-
-  // Turns the frame into rows, or into a gap.
-  void decode(Piece& piece, RowOffset from, std::span<const uint32_t> channels) {
-    if (!piece.frame) return;
-    Result<RowBlock> rows = decode_frame(*std::exchange(piece.frame, nullptr), scratch_, channels);
-    if (rows.ok()) {
-      piece.rows = *std::move(rows);
-    } else {
-      piece.gap = {from, piece.end, rows.status()};
-    }
-  }
-
- private:
-  const Stream& stream_;
-  FrameWalk walk_;
-  Scratch scratch_;
-};
-
 class Read {
  public:
   Read(const Call& call, Stream& stream, const v1::ReadRequest& request,
-       const Send<v1::ReadResponse>& send)
+       const Send<ReadReply>& send)
       : call_(call),
         services_(call.services()),
         stream_(stream),
@@ -56,7 +16,7 @@ class Read {
         request_(request),
         send_(send),
         channels_(request.channels().begin(), request.channels().end()),
-        cursor_(services_.store, stream) {}
+        cursor_(services_, stream, channels_) {}
 
   Status run() {
     HARTLEY_TRY(choose_range());
@@ -64,9 +24,9 @@ class Read {
     if (request_.follow()) stream_.watch_rows(watcher);
     const StreamInfo info = stream_.info();
     if (!request_.follow()) end_ = std::min(end_, info.accepted);
-    v1::ReadResponse response;
-    to_proto(info, *response.mutable_stream());
-    HARTLEY_TRY(send_(response));
+    ReadReply reply;
+    to_proto(info, *reply.message.mutable_stream());
+    HARTLEY_TRY(send_(reply));
 
     while (at_ < end_) {
       const Stream::Standing standing = stream_.standing();
@@ -109,20 +69,20 @@ class Read {
   }
 
   Status send_piece(const Stream::Standing& standing) {
+    const bool wants_frames = request_.frames() && channels_.empty();
+    const RowOffset end = std::min(end_, standing.accepted);
     HARTLEY_ASSIGN(RowCursor::Piece piece,
-                   cursor_.at(at_, std::min(end_, standing.accepted), times_));
+                   wants_frames ? cursor_.at(at_, end, times_) : cursor_.read_on(at_, end, times_));
     const RowOffset first = std::exchange(at_, std::min(piece.end, end_));
     const bool is_first = std::exchange(wants_oldest_, false);
     const TimeRange& times = piece.entry.times;
-    v1::ReadResponse response;
-    if (piece.frame && request_.frames() && channels_.empty() && piece.entry.first == first &&
-        piece.end == at_ && times_.contains(times.least) && times_.contains(times.greatest)) {
-      response.mutable_frame()->assign(text_of(*piece.frame));
-      return send_(response);
+    if (piece.frame && piece.entry.first == first && piece.end == at_ &&
+        times_.contains(times.least) && times_.contains(times.greatest)) {
+      return send_({.frame = piece.frame});
     }
     if (request_.follow() && !times.empty() && times.least > times_.greatest) end_ = at_;
 
-    cursor_.decode(piece, first, channels_);
+    cursor_.decode(piece, first);
     if (piece.gap) {
       if (is_first && piece.gap->cause.code() == Code::kNotFound) {
         wants_oldest_ = true;
@@ -130,33 +90,48 @@ class Read {
       }
       if (piece.gap->cause.code() != Code::kNotFound)
         services_.metrics.count_error(piece.gap->cause.code());
-      to_proto(Gap{first, at_, piece.gap->cause}, *response.mutable_gap());
-      return send_(response);
+      ReadReply reply;
+      to_proto(Gap{first, at_, piece.gap->cause}, *reply.message.mutable_gap());
+      return send_(reply);
     }
     if (piece.rows.rows == 0) return {};
-    if (!channels_.empty()) select_channels(piece.rows, description_, channels_);
     return send_matching(
-        piece.rows, first,
+        std::make_shared<const RowBlock>(std::move(piece.rows)), times, first,
         std::max(standing.durable, services_.store.is_durable() ? piece.entry.end : RowOffset()));
   }
 
   // Times may step back, so the wanted rows of one block may lie in several runs.
-  Status send_matching(const RowBlock& block, RowOffset first, RowOffset durable) {
-    const bool by_time = times_ != TimeRange::all();
-    const auto time_of = [&](RowOffset row) { return block.time_of(description_.clock, row); };
+  Status send_matching(const std::shared_ptr<const RowBlock>& block, TimeRange span,
+                       RowOffset first, RowOffset durable) {
+    const auto time_of = [&](RowOffset row) { return block->time_of(description_.clock, row); };
+    const bool by_time = times_ != TimeRange::all() && !holds_all(span);
     for (RowOffset stop = first; first < at_; first = stop + 1) {
       stop = by_time ? first : at_;
       while (stop < at_ && times_.contains(time_of(stop))) stop = stop + 1;
       if (stop > first) {
-        v1::ReadResponse response;
-        response.set_provisional(stop > durable);
-        to_proto(stop - first == block.rows ? block : slice(block, first, stop),
-                 *response.mutable_rows());
-        HARTLEY_TRY(send_(response));
+        HARTLEY_TRY(send_rows(stop - first == block->rows
+                                  ? block
+                                  : std::make_shared<const RowBlock>(slice(*block, first, stop)),
+                              stop > durable));
       }
       if (request_.follow() && stop < at_ && time_of(stop) > times_.greatest) end_ = at_ = stop;
     }
     return {};
+  }
+
+  bool holds_all(TimeRange span) const {
+    return !span.empty() && times_.contains(span.least) && times_.contains(span.greatest);
+  }
+
+  Status send_rows(std::shared_ptr<const RowBlock> block, bool is_provisional) {
+    ReadReply reply;
+    reply.message.set_provisional(is_provisional);
+    v1::Rows& rows = *reply.message.mutable_rows();
+    rows.set_first_offset(block->first.value);
+    rows.set_count(block->rows);
+    put_marks(block->marks, rows);
+    reply.rows = std::move(block);
+    return send_(reply);
   }
 
   const Call& call_;
@@ -164,7 +139,7 @@ class Read {
   Stream& stream_;
   const Description& description_;
   const v1::ReadRequest& request_;
-  const Send<v1::ReadResponse>& send_;
+  const Send<ReadReply>& send_;
   const std::vector<uint32_t> channels_;
   RowCursor cursor_;
   RowOffset at_;
@@ -182,11 +157,11 @@ Status check_position(const Position& position, const Stream& stream) {
 }
 
 Result<bool> seek_time(const Call& call, const Stream& stream, int64_t time, RowOffset& from) {
-  RowCursor cursor(call.services().store, stream);
+  RowCursor cursor(call.services(), stream, {0});
   for (const RowOffset end = stream.standing().accepted; from < end;) {
     HARTLEY_TRY(call.check());
     HARTLEY_ASSIGN(RowCursor::Piece piece, cursor.at(from, end, {time, TimeRange::all().greatest}));
-    cursor.decode(piece, from, std::array{0U});
+    cursor.decode(piece, from);
     for (; from < piece.rows.end(); from = from + 1) {
       if (piece.rows.time_of(stream.description().clock, from) >= time) return true;
     }
@@ -197,7 +172,7 @@ Result<bool> seek_time(const Call& call, const Stream& stream, int64_t time, Row
 
 Status narrow_to_times(const Call& call, const Stream& stream, TimeRange wanted, RowOffset& first,
                        RowOffset& end) {
-  RowCursor cursor(call.services().store, stream);
+  RowCursor cursor(call.services(), stream, {0});
   const RowOffset stop = std::min(end, stream.standing().accepted);
   RowOffset at = std::exchange(first, end = stop);
   const auto take = [&](RowOffset from, RowOffset to) {
@@ -213,7 +188,7 @@ Status narrow_to_times(const Call& call, const Stream& stream, TimeRange wanted,
       take(at, piece.end);
     } else if (!times.empty() && wanted.overlaps(times)) {
       HARTLEY_ASSIGN(piece, cursor.at(at, stop, wanted));
-      cursor.decode(piece, at, std::array{0U});
+      cursor.decode(piece, at);
     }
     for (; at < std::min(piece.rows.end(), stop); at = at + 1) {
       if (wanted.contains(piece.rows.time_of(stream.description().clock, at))) take(at, at + 1);
@@ -223,8 +198,7 @@ Status narrow_to_times(const Call& call, const Stream& stream, TimeRange wanted,
   return {};
 }
 
-Status serve_read(const Call& call, const v1::ReadRequest& request,
-                  const Send<v1::ReadResponse>& send) {
+Status serve_read(const Call& call, const v1::ReadRequest& request, const Send<ReadReply>& send) {
   HARTLEY_TRY(call.caller.may(Right::kRead, request.stream()));
   HARTLEY_ASSIGN(const StreamPtr stream, call.registry.find(request.stream(), request.stream_id()));
   return Read(call, *stream, request, send).run();

@@ -12,8 +12,14 @@ using Send = std::function<Status(const Response&)>;
 // How long a reader sleeps between checks.
 constexpr std::chrono::milliseconds kReaderNap{200};
 
-Status serve_read(const Call& call, const v1::ReadRequest& request,
-                  const Send<v1::ReadResponse>& send);
+// A ReadResponse whose bulk is kept apart, so that it is sent with no copy.
+struct ReadReply {
+  v1::ReadResponse message;
+  std::shared_ptr<const RowBlock> rows;  // Has the samples and times of message.rows().
+  SharedBytes frame;
+};
+
+Status serve_read(const Call& call, const v1::ReadRequest& request, const Send<ReadReply>& send);
 Status serve_subscribe(const Call& call, const v1::SubscribeRequest& request,
                        const Send<v1::SubscribeResponse>& send);
 Status serve_backup(const Call& call, const v1::BackupRequest& request,

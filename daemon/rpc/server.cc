@@ -87,7 +87,7 @@ class Server final : public RpcServer {
     const uint64_t threads =
         config.grpc_threads > 0 ? config.grpc_threads : std::clamp(available_cores() / 2, 2U, 16U);
     while (queues_.size() < threads) {
-      queues_.emplace_back(IngestQueue::Shared{registry_, gate_, ingest_calls_},
+      queues_.emplace_back(IngestQueue::Shared{registry_, gate_, buffers_, ingest_calls_},
                            builder.AddCompletionQueue(),
                            [this](auto* context, auto* stream, auto* queue, void* tag) {
                              service_.request_ingest(context, stream, queue, tag);
@@ -98,9 +98,10 @@ class Server final : public RpcServer {
     for (IngestQueue& queue : queues_) queue.start();
     server_->GetHealthCheckService()->SetServingStatus(v1::HartleyService::service_full_name(),
                                                        true);
-    return listener_->start(config.max_connections,
-                            {[this](int listener, int connection) { take(listener, connection); },
-                             [this] { note_refusal(); }});
+    return listener_->start(
+        config.max_connections,
+        {[this](int listener, int connection) { take(listener, connection); },
+         [this](int connection) { buffers_.take(connection); }, [this] { note_refusal(); }});
   }
 
   std::string address() const override { return listener_->address(); }
@@ -125,6 +126,7 @@ class Server final : public RpcServer {
   Registry& registry_;
   const Gate& gate_;
   Service service_;
+  SharedBuffers buffers_{registry_.services()};
   std::atomic<uint64_t> ingest_calls_ = 0;
   std::deque<IngestQueue> queues_;
   std::unique_ptr<grpc::Server> server_;

@@ -7,6 +7,34 @@
 #include "daemon/rpc/call_status.h"
 #include "daemon/rpc/unary_calls.h"
 #include "daemon/rpc/wire.h"
+#include "proto/splicer.h"
+
+template <>
+class grpc::SerializationTraits<hartley::ReadReply> {
+ public:
+  // NOLINTNEXTLINE(readability-identifier-naming): gRPC calls it by this name.
+  static grpc::Status Serialize(const hartley::ReadReply& reply, ByteBuffer* out, bool* is_owned) {
+    using hartley::v1::ReadResponse;
+    using hartley::v1::Rows;
+    hartley::Splicer splicer;
+    if (reply.frame) {
+      splicer.add({ReadResponse::kFrameFieldNumber, *reply.frame, reply.frame});
+    } else if (reply.rows) {
+      splicer.add_nested(
+          ReadResponse::kRowsFieldNumber, reply.message.rows(),
+          {{Rows::kSamplesFieldNumber, reply.rows->samples, reply.rows},
+           {Rows::kTimesFieldNumber, hartley::bytes_of(reply.rows->times), reply.rows}});
+      ReadResponse rest;
+      rest.set_provisional(reply.message.provisional());
+      splicer.add(rest);
+    } else {
+      splicer.add(reply.message);
+    }
+    *out = splicer.finish();
+    *is_owned = true;
+    return grpc::Status::OK;
+  }
+};
 
 namespace hartley {
 namespace {

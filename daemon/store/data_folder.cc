@@ -179,8 +179,32 @@ Result<std::vector<FrameEntry>> DataFolder::list_frames(StreamId id, RowOffset f
   return entries;
 }
 
-Result<Bytes> DataFolder::read_frame(StreamId id, const FrameEntry& entry) {
-  Result<Bytes> frame = segments.read(id, entry);
+RowOffset DataFolder::skip_frames(StreamId id, RowOffset from, TimeRange wanted) {
+  const Extent all = holdings.with(id, [](const Holding& holding) { return holding.extent; });
+  if (from >= all.end || all.latest < wanted.least) return std::max(from, all.end);
+  // The sum up to the first indexed frame that ends after `row`.
+  const auto sum_past = [&](RowOffset row) -> std::optional<Extent> {
+    const std::lock_guard lock(reader_mutex_);
+    const auto found = reader_ ? reader_->frames(id, row, 1) : no_catalogue();
+    return found.ok() && !found->empty() ? std::optional(found->front().extent) : std::nullopt;
+  };
+  const std::optional<Extent> here = sum_past(RowOffset(from.value - 1));
+  if (here && here->end == from && here->latest > wanted.greatest &&
+      static_cast<uint64_t>(here->latest) - static_cast<uint64_t>(wanted.greatest) > all.setback)
+    return all.end;
+  if (!here || here->latest >= wanted.least) return from;
+  for (RowOffset stop = all.end; from < stop;) {
+    const RowOffset middle = from + (stop - from) / 2;
+    const std::optional<Extent> sum = sum_past(middle);
+    const bool is_early = sum && sum->latest < wanted.least;
+    (is_early ? from : stop) = is_early ? sum->end : middle;
+  }
+  return from;
+}
+
+Result<Bytes> DataFolder::read_frame(StreamId id, const FrameEntry& entry,
+                                     std::span<const uint32_t> channels) {
+  Result<Bytes> frame = segments.read(id, entry, channels);
   const bool has_expired =
       !frame.ok() && holdings.absences(id, kSamples).past_expired(entry.first) > entry.first;
   if (frame.status().code() != Code::kDamaged || has_expired) return frame;
@@ -191,7 +215,7 @@ Result<Bytes> DataFolder::read_frame(StreamId id, const FrameEntry& entry) {
     const FrameEntry& now = found->front();
     if (now.first != entry.first || now.end != entry.end) break;
     if (now.segment == tried.segment && now.position == tried.position) break;
-    frame = segments.read(id, tried = now);
+    frame = segments.read(id, tried = now, channels);
   }
   return frame;
 }

@@ -46,7 +46,9 @@ class DataFolder {
 
   // For any thread. Where the index fails them, the first two go to the segments.
   Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from, size_t most);
-  Result<Bytes> read_frame(StreamId id, const FrameEntry& entry);
+  RowOffset skip_frames(StreamId id, RowOffset from, TimeRange wanted);
+  Result<Bytes> read_frame(StreamId id, const FrameEntry& entry,
+                           std::span<const uint32_t> channels = {});
   Result<std::optional<StoredResults>> read_results(StreamId id, uint32_t measure, RowOffset from);
 
   const LocalStoreOptions options;

@@ -17,8 +17,12 @@ Result<FrameWalk::Step> FrameWalk::at(RowOffset from, RowOffset framed, TimeRang
     step.end = entries_.empty() ? framed : entries_.front().first;
   } else {
     step = {.end = entries_.front().end, .entry = entries_.front()};
-    if (wanted != TimeRange::all() && !wanted.overlaps(step.entry.times)) return step;
-    Result<SharedBytes> frame = store_.read_frame(id_, step.entry);
+    if (wanted != TimeRange::all() && !wanted.overlaps(step.entry.times)) {
+      step.end = skip(step.end, framed, wanted);
+      return step;
+    }
+    next_skip_ = step.end;
+    Result<SharedBytes> frame = store_.read_frame(id_, step.entry, channels_);
     cause = frame.status();
     if (frame.ok()) step.frame = *std::move(frame);
     if (step.frame) return step;
@@ -29,6 +33,15 @@ Result<FrameWalk::Step> FrameWalk::at(RowOffset from, RowOffset framed, TimeRang
     step.end = std::min(step.end, next->first);
   step.gap = {from, step.end, cause};
   return step;
+}
+
+RowOffset FrameWalk::skip(RowOffset from, RowOffset framed, TimeRange wanted) {
+  if (wanted.empty() || from < next_skip_) return from;
+  RowOffset end = std::min(store_.skip_frames(id_, from, wanted), framed);
+  // Rows that are gone may have had a wanted time.
+  if (const auto absent = store_.absence(id_, kSamples, from)) end = std::min(end, absent->first);
+  if (end <= from) next_skip_ = entries_.back().end;
+  return std::max(from, end);
 }
 
 std::optional<FrameWalk::Step> FrameWalk::absent_at(RowOffset from, TimeRange wanted) const {

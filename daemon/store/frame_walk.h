@@ -19,16 +19,21 @@ class FrameWalk {
     std::optional<Gap> gap;
   };
 
-  FrameWalk(Store& store, StreamId id) : store_(store), id_(id) {}
+  // With `channels`, frames are whole only as far as those go.
+  FrameWalk(Store& store, StreamId id, std::vector<uint32_t> channels = {})
+      : store_(store), id_(id), channels_(std::move(channels)) {}
 
   // The step that holds row `from`, which lies before `framed`, the end of the stream's frames.
   Result<Step> at(RowOffset from, RowOffset framed, TimeRange wanted = TimeRange::all());
 
  private:
+  RowOffset skip(RowOffset from, RowOffset framed, TimeRange wanted);
   std::optional<Step> absent_at(RowOffset from, TimeRange wanted) const;
 
   Store& store_;
   const StreamId id_;
+  std::vector<uint32_t> channels_;
+  RowOffset next_skip_;  // The store is asked for a longer step about once for each listing.
   std::deque<FrameEntry> entries_;
 };
 

@@ -141,8 +141,12 @@ class LocalStore final : public Store {
   Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from) override {
     return folder_->list_frames(id, from, kListedFrames);
   }
-  Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) override {
-    HARTLEY_ASSIGN(Bytes frame, folder_->read_frame(id, entry));
+  RowOffset skip_frames(StreamId id, RowOffset from, TimeRange wanted) override {
+    return folder_->skip_frames(id, from, wanted);
+  }
+  Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry,
+                                 std::span<const uint32_t> channels) override {
+    HARTLEY_ASSIGN(Bytes frame, folder_->read_frame(id, entry, channels));
     return std::make_shared<const Bytes>(std::move(frame));
   }
 

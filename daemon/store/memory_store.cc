@@ -37,7 +37,7 @@ class MemoryStore final : public Store {
     if (view.ok()) {
       const FrameHeader& header = view->header;
       hold({id, kSamples, RowOffset(header.end().value - 1)},
-           {frame->capacity(), frame, {header.first, header.end(), header.times}});
+           {frame->capacity(), frame, FrameEntry::of(header, {}, 0, frame->size())});
     }
     finish(std::move(done), view.status());
   }
@@ -69,7 +69,10 @@ class MemoryStore final : public Store {
     return item.frame ? std::vector{item.entry} : std::vector<FrameEntry>();
   }
 
-  Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) override {
+  RowOffset skip_frames(StreamId, RowOffset from, TimeRange) override { return from; }
+
+  Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry,
+                                 std::span<const uint32_t>) override {
     const Item item = find({id, kSamples, entry.first});
     if (item.frame && item.entry.first == entry.first) return item.frame;
     return error(Code::kNotFound, "they have expired");

@@ -48,6 +48,11 @@ void Extent::add(const FrameHeader& header, size_t frame_bytes) {
   end = header.end();
   if (!header.marks.breaks.empty()) last_break = header.marks.breaks.back();
   if (!header.marks.anchors.empty()) last_anchor = header.marks.anchors.back();
+  if (header.times.least < latest) {
+    setback = std::max(setback,
+                       static_cast<uint64_t>(latest) - static_cast<uint64_t>(header.times.least));
+  }
+  latest = std::max(latest, header.times.greatest);
   raw_bytes += header.raw_bytes();
   stored_bytes += frame_bytes;
   last_stored = wall_time();
@@ -60,6 +65,8 @@ void write_extent(ByteWriter& writer, const Extent& extent) {
   writer.fixed(extent.last_stored);
   writer.varint(extent.last_anchor ? extent.last_anchor->offset.value + 1 : 0);
   if (extent.last_anchor) writer.fixed(extent.last_anchor->time);
+  writer.fixed(extent.latest);
+  writer.varint(extent.setback);
 }
 
 Extent read_extent(ByteReader& reader) {
@@ -67,6 +74,8 @@ Extent read_extent(ByteReader& reader) {
                 reader.varint(), reader.fixed<int64_t>()};
   if (const uint64_t after = reader.varint(); after > 0)
     extent.last_anchor = {RowOffset(after - 1), reader.fixed<int64_t>()};
+  extent.latest = reader.fixed<int64_t>();
+  extent.setback = reader.varint();
   return extent;
 }
 

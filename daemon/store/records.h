@@ -46,6 +46,10 @@ struct Extent {
   uint64_t stored_bytes = 0;
   int64_t last_stored = 0;  // By the wall clock.
   std::optional<Anchor> last_anchor;
+  // The greatest time, and the furthest that a frame's least has been below the greatest before it.
+  // Both only rise, so a seek can halve the index though times may step back.
+  int64_t latest = TimeRange().greatest;
+  uint64_t setback = 0;
 
   void add(const FrameHeader& header, size_t frame_bytes);
 };

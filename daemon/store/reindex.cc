@@ -69,6 +69,8 @@ Status index_frames(DataFolder& folder, Catalogue& catalogue, const StreamRecord
   note_lost(record, kSamples, sum.end, holding.extent.end, absent);
   holding.extent.raw_bytes = sum.raw_bytes;
   holding.extent.stored_bytes = sum.stored_bytes;
+  holding.extent.latest = std::max(holding.extent.latest, sum.latest);
+  holding.extent.setback = std::max(holding.extent.setback, sum.setback);
   return erase_all(catalogue, record.id, kSamples, sum.end, RowOffset::max());
 }
 

@@ -6,9 +6,11 @@
 
 namespace hartley {
 
-Result<FrameView> parse_intact_frame(ByteView bytes) {
+Result<FrameView> parse_intact_frame(ByteView bytes, std::span<const uint32_t> channels) {
   HARTLEY_ASSIGN(FrameView view, parse_frame(bytes));
-  HARTLEY_TRY(view.verify_checksums());
+  for (const StoredGroup& group : view.groups) {
+    if (group.serves(channels)) HARTLEY_TRY(group.verify());
+  }
   return view;
 }
 

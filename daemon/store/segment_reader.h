@@ -6,7 +6,7 @@
 namespace hartley {
 
 // Fails unless the bytes are one frame that passes all its checksums.
-Result<FrameView> parse_intact_frame(ByteView bytes);
+Result<FrameView> parse_intact_frame(ByteView bytes, std::span<const uint32_t> channels = {});
 
 // Goes through a segment with no index, and finds its way past damage.
 class SegmentReader {

@@ -5,9 +5,39 @@
 
 #include "daemon/store/segment_reader.h"
 #include "formats/hty.h"
+#include "kernels/codec/frame_layout.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
+namespace {
+
+// Reads the header, and then each run of the groups that serve the channels.
+Result<Bytes> read_groups(File& file, const FrameEntry& entry, std::span<const uint32_t> channels) {
+  Bytes frame(entry.bytes);
+  const auto fill = [&](size_t first, size_t end) -> Status {
+    HARTLEY_ASSIGN(const Bytes part, file.read(entry.position + first, end - first));
+    std::ranges::copy(part, frame.data() + first);
+    return {};
+  };
+  const size_t prefix = std::min(frame.size(), kFramePrefixBytes);
+  HARTLEY_TRY(fill(0, prefix));
+  if (!frame_length(frame).ok()) return frame;
+  const size_t header_bytes = load<uint32_t>(&frame[HeaderBytes::kHeaderLengthAt]);
+  HARTLEY_TRY(fill(prefix, std::min(frame.size(), header_bytes)));
+  const Result<FrameView> view = parse_frame(frame);
+  if (!view.ok()) return frame;
+  SpanList wanted;
+  for (const StoredGroup& group : view->groups) {
+    if (group.serves(channels)) wanted.append(group.bytes);
+  }
+  for (const ByteView run : wanted.spans()) {
+    const auto first = static_cast<size_t>(run.data() - frame.data());
+    HARTLEY_TRY(fill(first, first + run.size()));
+  }
+  return frame;
+}
+
+}  // namespace
 
 std::string Segments::name_of(RowOffset segment) {
   return fmt::format("{:019}.hty", segment.value);
@@ -62,13 +92,15 @@ Result<std::vector<FrameEntry>> Segments::scan(StreamId id, RowOffset from) cons
   return entries;
 }
 
-Result<Bytes> Segments::read(StreamId id, const FrameEntry& entry) const {
+Result<Bytes> Segments::read(StreamId id, const FrameEntry& entry,
+                             std::span<const uint32_t> channels) const {
   const std::string path = path_of(id, entry.segment);
   const auto file = files_.open(path, FileSystem::Mode::kRead);
   if (file.status().code() == Code::kNotFound) return error(Code::kDamaged, "{} is missing", path);
   if (!file.ok()) return file.status();
-  HARTLEY_ASSIGN(Bytes bytes, (*file)->read(entry.position, entry.bytes));
-  const Result<FrameView> frame = parse_intact_frame(bytes);
+  HARTLEY_ASSIGN(Bytes bytes, channels.empty() ? (*file)->read(entry.position, entry.bytes)
+                                               : read_groups(**file, entry, channels));
+  const Result<FrameView> frame = parse_intact_frame(bytes, channels);
   const std::string place = fmt::format("{} at byte {}", path, entry.position);
   if (!frame.ok()) return frame.status().at(place);
   if (frame->header.first != entry.first || frame->header.end() != entry.end) {

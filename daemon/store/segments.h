@@ -33,7 +33,9 @@ class Segments {
   Result<std::vector<RowOffset>> list(StreamId id) const;
   // With no index: the frames that end after `from`, in the first segment that has any.
   Result<std::vector<FrameEntry>> scan(StreamId id, RowOffset from) const;
-  Result<Bytes> read(StreamId id, const FrameEntry& entry) const;
+  // With `channels`, groups that serve none of them are left blank.
+  Result<Bytes> read(StreamId id, const FrameEntry& entry,
+                     std::span<const uint32_t> channels = {}) const;
 
   // Sets what heads the stream's next segment.
   void describe(StreamId id, const Description& description);

@@ -76,7 +76,11 @@ class Store {
 
   // The reads block. The first gives some frames that end after `from`, with no rows between them.
   virtual Result<std::vector<FrameEntry>> list_frames(StreamId id, RowOffset from) = 0;
-  virtual Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry) = 0;
+  // How far from `from`, the end of a frame, no frame has a wanted time. It may say less.
+  virtual RowOffset skip_frames(StreamId id, RowOffset from, TimeRange wanted) = 0;
+  // With `channels`, groups that serve none of them may be left blank.
+  virtual Result<SharedBytes> read_frame(StreamId id, const FrameEntry& entry,
+                                         std::span<const uint32_t> channels) = 0;
   // The measure's first block with a window that starts at `from` or later.
   virtual Result<FoundResults> read_results(StreamId id, uint32_t measure, RowOffset from) = 0;
   // A copy with all that was durable when it began.

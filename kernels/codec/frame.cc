@@ -282,6 +282,12 @@ Status StoredGroup::verify() const {
   return crc32c(bytes) == checksum ? Status() : failed_checksum(shape);
 }
 
+bool StoredGroup::serves(std::span<const uint32_t> channels) const {
+  return shape.times || channels.empty() || std::ranges::any_of(channels, [&](uint32_t channel) {
+           return channel - shape.first_channel < shape.channels;
+         });
+}
+
 Status FrameView::verify_checksums() const {
   for (const StoredGroup& group : groups) HARTLEY_TRY(group.verify());
   return {};

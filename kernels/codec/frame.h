@@ -75,6 +75,8 @@ struct StoredGroup {
 
   // Checks the group against its checksum.
   Status verify() const;
+  // Whether decoding these channels takes it. None stands for all.
+  bool serves(std::span<const uint32_t> channels) const;
 };
 
 // A frame whose header has been checked. It points into the bytes that were parsed.

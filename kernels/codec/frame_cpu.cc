@@ -9,12 +9,6 @@
 namespace hartley {
 namespace {
 
-bool is_wanted(const GroupShape& shape, std::span<const uint32_t> channels) {
-  return shape.times || channels.empty() || std::ranges::any_of(channels, [&](uint32_t channel) {
-           return channel - shape.first_channel < shape.channels;
-         });
-}
-
 // The channels of the band that the group is in.
 ChannelShape band_of(const GroupShape& shape) {
   return {shape.width(), shape.row_channels, shape.rows};
@@ -51,6 +45,17 @@ Status decode_values(const StoredGroup& group, uint8_t* values, Scratch& scratch
                    group.shape);
 }
 
+// Interleaves some channels of a band that lies apart.
+void join_chosen(const uint8_t* apart, const GroupShape& shape, std::span<const uint32_t> channels,
+                 uint8_t* rows, Scratch& scratch) {
+  const size_t each = size_t{shape.rows} * shape.width();
+  auto* const chosen = scratch.get<uint8_t>(Scratch::kWindow, channels.size() * each);
+  for (size_t i = 0; i < channels.size(); ++i)
+    std::memcpy(chosen + i * each, apart + channels[i] * each, each);
+  if (channels.size() == 1) return void(std::memcpy(rows, chosen, each));
+  join_channels(chosen, {shape.width(), static_cast<uint32_t>(channels.size()), shape.rows}, rows);
+}
+
 }  // namespace
 
 Bytes encode_frame(const FrameInput& input, Scratch& scratch) {
@@ -65,23 +70,25 @@ Bytes encode_frame(const FrameInput& input, Scratch& scratch) {
 Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
                               std::span<const uint32_t> channels) {
   HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
-  RowBlock block = view.empty_block();
+  if (std::ranges::any_of(channels, [&](uint32_t c) { return c >= view.header.channels; }))
+    return error(Code::kDamaged, "the frame has only {} channels", view.header.channels);
+  FrameHeader kept = view.header;
+  if (!channels.empty()) kept.channels = static_cast<uint32_t>(channels.size());
+  RowBlock block = FrameView{kept}.empty_block();
   for (const StoredGroup& group : view.groups) {
     const GroupShape& shape = group.shape;
-    uint8_t* const rows =
-        rows_of(block, shape) + size_t{shape.first_row} * shape.row_channels * shape.width();
-    if (shape.row_channels == 1) {
-      if (is_wanted(shape, channels)) HARTLEY_TRY(decode_values(group, rows, scratch));
+    const size_t row_channels = shape.times ? 1 : kept.channels;
+    uint8_t* const rows = rows_of(block, shape) + shape.first_row * row_channels * shape.width();
+    if (shape.row_channels == 1 && row_channels == 1) {
+      HARTLEY_TRY(decode_values(group, rows, scratch));
       continue;
     }
     auto* const apart = scratch.get<uint8_t>(Scratch::kChannel, band_bytes(shape));
-    if (is_wanted(shape, channels)) {
+    if (group.serves(channels))
       HARTLEY_TRY(decode_values(group, apart + start_in_band(shape), scratch));
-    } else {
-      std::memset(apart + start_in_band(shape), 0, shape.raw_bytes());
-    }
-    if (shape.first_channel + shape.channels == shape.row_channels)
-      join_channels(apart, band_of(shape), rows);
+    if (shape.first_channel + shape.channels < shape.row_channels) continue;
+    channels.empty() ? join_channels(apart, band_of(shape), rows)
+                     : join_chosen(apart, shape, channels, rows, scratch);
   }
   return block;
 }

@@ -8,7 +8,7 @@ namespace hartley {
 
 Bytes encode_frame(const FrameInput& input, Scratch& scratch);
 
-// With `channels`, groups that hold none of them are skipped and their samples left as zeros.
+// With `channels`, the rows have only those, in that order, and the other groups are not looked at.
 Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
                               std::span<const uint32_t> channels = {});
 

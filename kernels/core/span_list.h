@@ -17,7 +17,9 @@ class SpanList {
   void append(ByteView bytes);
 
   size_t size() const { return size_; }
-  const std::vector<ByteView>& spans() const { return spans_; }
+  std::span<const ByteView> spans() const {
+    return several_.empty() ? std::span(&only_, only_.empty() ? 0 : 1) : std::span(several_);
+  }
 
   SpanList slice(size_t offset, size_t size) const;
   void copy_to(uint8_t* out) const;
@@ -30,7 +32,9 @@ class SpanList {
   void gather_channel(uint32_t width, uint32_t channels, uint32_t channel, uint8_t* out) const;
 
  private:
-  std::vector<ByteView> spans_;
+  // Most lists have one span, which then takes no allocation.
+  ByteView only_;
+  std::vector<ByteView> several_;
   size_t size_ = 0;
 };
 

@@ -51,8 +51,8 @@ void read_back(const Call& call, const Stream& stream) {
   v1::ReadRequest request;
   request.set_stream(stream.name());
   uint64_t rows = 0;
-  HARTLEY_CHECK(serve_read(call, request, [&](const v1::ReadResponse& reply) {
-                  rows += reply.rows().count();
+  HARTLEY_CHECK(serve_read(call, request, [&](const ReadReply& reply) {
+                  rows += reply.message.rows().count();
                   return Status();
                 }).ok());
   HARTLEY_CHECK(rows == stream.standing().accepted.value);
@@ -85,7 +85,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Registry& registry = daemon.node->registry();
   const Call call{registry, daemon.gate->caller(""), [] { return Status(); }};
   {
-    IngestSession session(registry, call.caller, [] {});
+    SharedBuffers buffers(registry.services());
+    IngestSession session(registry, buffers, call.caller, [] {});
     bool is_open = true;
     for (std::string_view rest = text_of({data, size}); is_open && !rest.empty();) {
       const ByteView bytes = bytes_of(rest.substr(0, rest.find(kBetween)));

@@ -27,7 +27,8 @@ Status read_rows(const Call& call, const std::string& name, const std::function<
   v1::ReadRequest request;
   request.set_stream(name);
   request.mutable_start()->set_offset(0);
-  return serve_read(call, request, [&](const v1::ReadResponse& reply) -> Status {
+  return serve_read(call, request, [&](const ReadReply& whole) -> Status {
+    const v1::ReadResponse& reply = whole.message;
     if (reply.has_stream()) return {};
     if (on_rows) on_rows();
     const RowOffset first(reply.has_gap() ? reply.gap().first_offset()
@@ -38,7 +39,7 @@ Status read_rows(const Call& call, const std::string& name, const std::function<
       return {};
     }
     back.end = first + reply.rows().count();
-    if (reply.rows().samples() == text_of(slice(rig_rows(), first, back.end).samples)) return {};
+    if (whole.rows->samples == slice(rig_rows(), first, back.end).samples) return {};
     return error(Code::kConflict, "rows {} to {} are wrong", first, back.end);
   });
 }

@@ -45,7 +45,7 @@ class StoreTest : public ::testing::Test {
   RowBlock stored_rows() {
     RowBlock all;
     for (const FrameEntry& entry : value_of(store->list_frames(kId, RowOffset()))) {
-      extend(all, value_of(decode_frame(*value_of(store->read_frame(kId, entry)), scratch)));
+      extend(all, value_of(decode_frame(*value_of(store->read_frame(kId, entry, {})), scratch)));
     }
     return all;
   }

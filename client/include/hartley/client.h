@@ -34,6 +34,11 @@ struct WriterOptions {
   uint64_t chunk_rows = 0;
   // Told why, on a thread of the writer's, when it starts to wait for the daemon's disk.
   std::function<void(const Status&)> on_delay;
+  // From 1 to 64. A stream that outruns one connection is spread over several.
+  uint32_t connections = 1;
+  // With one connection, to a unix: address, long runs of rows go through shared memory if the
+  // daemon allows.
+  bool shares_memory = true;
 };
 
 // Appends to one stream. It batches what it is given, keeps rows until they are durable, and after

@@ -1,5 +1,5 @@
-// The baseline for ingest: a gRPC server that takes raw messages, as the daemon does, and drops
-// them.
+// The baseline for the daemon: a gRPC server that takes raw messages, as the daemon does, and drops
+// them. To a Read it sends one message of 1 MiB again and again.
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/server.h>
@@ -36,6 +36,10 @@ class Call {
     if (!ok) {
       state_ = State::kFinishing;
       stream_.Finish(grpc::Status::OK, this);
+    } else if (context_.method().ends_with("/Read")) {
+      static const grpc::Slice constant(std::string(kFrameBytes, 'x'));
+      state_ = State::kWriting;
+      stream_.Write(grpc::ByteBuffer(&constant, 1), this);
     } else if (size > 0 && size < kAnsweredBytes) {
       answer();
     } else {
@@ -68,7 +72,7 @@ class Call {
 
 }  // namespace
 
-void serve_and_discard() {
+void serve_baseline() {
   grpc::AsyncGenericService service;
   grpc::ServerBuilder builder;
   int port = 0;
