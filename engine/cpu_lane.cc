@@ -2,12 +2,14 @@
 
 #include "engine/lane.h"
 #include "kernels/codec/frame_cpu.h"
+#include "kernels/core/channels.h"
 
 namespace hartley {
 namespace {
 
 // A lane keeps scratch buffers up to this size.
 constexpr size_t kKeptBytes = size_t{8} << 20;
+constexpr size_t kMostSplitBytes = size_t{3} << 20;
 // Windows that need more scratch than this take turns. They are all costly, so no frame waits.
 constexpr size_t kMostSharedBytes = size_t{128} << 20;
 std::mutex long_job_turn;
@@ -41,13 +43,17 @@ void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch) {
                         reinterpret_cast<uintptr_t>(task.samples) % width == 0;
   std::unique_lock turn(long_job_turn, std::defer_lock);
   if (size_t{windows.length} * lead.measure->scratch_per_sample() > kMostSharedBytes) turn.lock();
+  // One pass takes all the channels apart. Long rows take a pass for each, which needs less memory.
+  const size_t channel_bytes = windows.rows() * width;
+  const bool is_split = layout.channels > 1 && rows.size() <= kMostSplitBytes;
+  auto* const apart = scratch.get<uint8_t>(Scratch::kChannel, in_place   ? 0
+                                                              : is_split ? rows.size()
+                                                                         : channel_bytes);
+  if (is_split) split_channels(rows, {width, layout.channels, windows.rows()}, apart);
   for (; task.channel < layout.channels; ++task.channel) {
     if (!layout.scales.empty()) task.scale = layout.scales[task.channel];
-    if (!in_place) {
-      auto* samples = scratch.get<uint8_t>(Scratch::kChannel, windows.rows() * width);
-      rows.gather_channel(width, layout.channels, task.channel, samples);
-      task.samples = samples;
-    }
+    if (!in_place) task.samples = apart + (is_split ? task.channel * channel_bytes : 0);
+    if (!in_place && !is_split) rows.gather_channel(width, layout.channels, task.channel, apart);
     lead.measure->run(task, scratch);
   }
   scratch.trim(kKeptBytes);

@@ -13,6 +13,7 @@ void ResultBuffer::add(ResultBlock block) {
   if (block.width == 1)
     series.latest.values.assign(block.values.end() - block.channels, block.values.end());
   series.latest.computed = Instant::clock::now();
+  note_held(block);
   const size_t size = bytes_in(block);
   bytes_ += size;
   series.held.push_back(
@@ -21,6 +22,7 @@ void ResultBuffer::add(ResultBlock block) {
 
 std::vector<SharedResults> ResultBuffer::begin_save(RowOffset bound) {
   std::vector<SharedResults> blocks;
+  if (bound < first_end_) return blocks;
   for (auto& [measure, series] : series_) {
     for (; series.saving < series.held.size() && series.held[series.saving].block->end() <= bound;
          ++series.saving) {
@@ -32,6 +34,7 @@ std::vector<SharedResults> ResultBuffer::begin_save(RowOffset bound) {
 }
 
 void ResultBuffer::end_save(bool stored) {
+  first_held_ = first_end_ = RowOffset::max();
   for (auto& [measure, series] : series_) {
     if (!stored) series.saving = 0;
     for (; series.saving > 0; --series.saving, series.held.pop_front()) {
@@ -39,6 +42,7 @@ void ResultBuffer::end_save(bool stored) {
       series.unstored = block.last_start() + 1;
       bytes_ -= bytes_in(block);
     }
+    if (!series.held.empty()) note_held(*series.held.front().block);
   }
   saving_ = false;
 }
@@ -48,12 +52,9 @@ RowOffset ResultBuffer::stored_end(uint32_t measure) const {
   return series == series_.end() ? RowOffset() : series->second.unstored;
 }
 
-RowOffset ResultBuffer::first_held() const {
-  RowOffset first = RowOffset::max();
-  for (const auto& [measure, series] : series_) {
-    if (!series.held.empty()) first = std::min(first, series.held.front().block->first);
-  }
-  return first;
+void ResultBuffer::note_held(const ResultBlock& block) {
+  first_held_ = std::min(first_held_, block.first);
+  first_end_ = std::min(first_end_, block.end());
 }
 
 void ResultBuffer::copy(uint32_t measure, RowOffset from, uint32_t most, ResultBlock& out) const {

@@ -26,7 +26,7 @@ class ResultBuffer {
   // Windows that start before this are stored.
   RowOffset stored_end(uint32_t measure) const;
   // Where the first window starts that is not stored.
-  RowOffset first_held() const;
+  RowOffset first_held() const { return first_held_; }
 
   // Appends up to `most` windows that start at `from` or later, as far as they are evenly spaced.
   void copy(uint32_t measure, RowOffset from, uint32_t most, ResultBlock& out) const;
@@ -45,10 +45,15 @@ class ResultBuffer {
     Latest latest;
   };
 
+  void note_held(const ResultBlock& block);
+
   Budget& budget_;
   std::map<uint32_t, Series> series_;
   size_t bytes_ = 0;
   bool saving_ = false;
+  // The least start and end of the held blocks, which every chunk asks for.
+  RowOffset first_held_ = RowOffset::max();
+  RowOffset first_end_ = RowOffset::max();
 };
 
 // The index of the block's first window that starts at `from` or later.

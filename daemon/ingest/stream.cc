@@ -8,6 +8,8 @@ namespace {
 
 // The wait before another try at memory that other streams hold.
 constexpr std::chrono::milliseconds kRetry{2};
+// Thousands of streams may be waiting for a journal that has stalled.
+constexpr std::chrono::milliseconds kJournalRetry{25};
 // More rows than this skip the journal if a frame is about to make them durable.
 constexpr uint64_t kMostDoubledBytes = uint64_t{64} << 10;
 // Results are stored with their frames, or sooner once there are this many.
@@ -170,7 +172,7 @@ void Stream::journal(Instant now) {
   if (const Instant due = awake_->last_journaled + services_.config.commit_interval; now < due) {
     return pump_again_by(due);
   }
-  if (services_.journal.is_spent()) return pump_again_by(now + kRetry);
+  if (services_.journal.is_spent()) return pump_again_by(now + kJournalRetry);
 
   const RowOffset end = std::min(accepted_, durable_ + rows_per_frame(description_));
   const uint64_t bytes = (end - durable_) * row_cost();

@@ -13,8 +13,11 @@ constexpr std::string_view kExtension = ".log";
 constexpr size_t kRecentParts = 4;
 // A step of copying moves as much as the last commit did, or else this, so acks never wait long.
 constexpr uint64_t kLeastStepBytes = uint64_t{256} << 10;
-// What it costs to pass over a record, in bytes copied.
-constexpr uint64_t kSkipCost = 128;
+// Streams that end their frames in turn leave files of every age, a third of them live in all.
+// Those empty soon enough by themselves.
+constexpr uint64_t kMostBytesPerLive = 4;
+// A step reads this many times as much as it may copy.
+constexpr uint64_t kReadsPerCopy = 4;
 
 // Bytes that cannot be read are damage if they were ever synced, and otherwise a torn end: then no
 // record behind them was acknowledged, however intact it is.
@@ -161,7 +164,7 @@ Status Journal::trim(const std::function<void(std::string)>& remove) {
   if (has_leftovers_) HARTLEY_TRY(cut_back());
   if (synced_ >= file_bytes_) {
     HARTLEY_TRY(begin_part(parts_.back().number + 1));
-    // Two at most, each under half live: the journal stays near twice its live size.
+    // Two at most, each mostly dead, are enough to keep up.
     copies_due_ = 2;
   }
   const Status copied = copy_forward();
@@ -180,7 +183,10 @@ Status Journal::copy_forward() {
     return part.copied > 0 ? 0 : part.live_bytes;
   };
   Part& cheapest = *std::ranges::min_element(parts_.begin(), parts_.end() - kRecentParts, {}, cost);
-  if (cost(cheapest) >= file_bytes_ / 2) {
+  uint64_t live = 0;
+  for (const Part& part : parts_) live += part.live_bytes;
+  const bool is_lean = (parts_.size() - kRecentParts) * file_bytes_ < kMostBytesPerLive * live;
+  if (cost(cheapest) >= file_bytes_ / 2 || (is_lean && cheapest.copied == 0)) {
     copies_due_ = 0;
     return {};
   }
@@ -200,16 +206,17 @@ Status Journal::copy_some(Part& part) {
   uint64_t at = part.copied;
   const auto damage = [&] { return error(Code::kDamaged, "{} is damaged at byte {}", path, at); };
   const uint64_t most = std::max(last_commit_bytes_, kLeastStepBytes);
-  for (uint64_t passed = 0; at < part.size && passed + unwritten_.size() < most;
-       passed += kSkipCost) {
-    HARTLEY_ASSIGN(const Bytes start, file->read(at, kRecordHeadBytes));
+  HARTLEY_ASSIGN(const Bytes block, file->read(at, std::min(kReadsPerCopy * most, part.size - at)));
+  if (block.size() < kRecordHeadBytes && at < part.size) return damage();
+  while (at - part.copied + kRecordHeadBytes <= block.size() && unwritten_.size() < most) {
+    const ByteView start = ByteView(block).subspan(at - part.copied);
     const auto found = parse_head(start, at);
     if (!found) return damage();
     const auto& [head, length] = *found;
     const auto share = part.shares.find(head.id);
     if (share != part.shares.end() && RowOffset(head.number) > share->second.framed) {
-      HARTLEY_ASSIGN(const Bytes record, file->read(at, length));
-      const std::optional<ByteView> body = body_of(start, record);
+      HARTLEY_ASSIGN(const Bytes apart, length > start.size() ? file->read(at, length) : Bytes());
+      const auto body = body_of(start, length > start.size() ? apart : start.first(length));
       if (!body) return damage();
       HARTLEY_ASSIGN(const Tail tail, parse_tail(*body));
       add(head.id, tail);

@@ -19,16 +19,18 @@ struct Plan {
 template <typename Team>
 HARTLEY_STAGE void sample_residuals(Team& team, Source plane, Sample sample, uint32_t lag,
                                     Differences how, uint32_t* residuals) {
+  const uint32_t once = lag > 0 || how.deltas > 0 ? ~0U : 0;
+  const uint32_t twice = how.deltas == (lag > 0 ? 1 : 2) ? ~0U : 0;
+  const Index further = greatest(lag, 1U) - 1;
   plane.with_values([&]<typename Word>(Values<Word> values) {
     team.each_of(
         sample.windows, [=](Index) { return sample.length(); },
         [=](Index window, Index k) {
           const Index start = sample.start_of(window);
           const Index i = start + k;
-          // With a lag, the values that have none are taken to end where a window does.
-          const Index back = start > lag ? greatest(lag, 1U) : 1;
-          const uint32_t once = lag > 0 || how.deltas > 0 ? ~0U : 0;
-          const uint32_t twice = how.deltas == (lag > 0 ? 1 : 2) ? ~0U : 0;
+          // With a lag, the values that have none are taken to end where a window does. A branch
+          // would keep the loop from being vectorised.
+          const Index back = 1 + further * static_cast<Index>(start > lag);
           residuals[(window << sample.bits) + k] =
               wrapped(values[i] - (values[i - back] & once) -
                           ((values[i - 1] - values[i - 1 - back]) & twice) - how.bias,

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/codec/bands_cpu-inl.h"
+#include "kernels/core/compress-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hartley::codec::HWY_NAMESPACE {
@@ -35,7 +36,7 @@ HWY_INLINE Vec load_reversed(const uint32_t* row, size_t vector) {
 }
 
 HWY_INLINE void spill(Vec& state, Mask full, uint32_t*& out) {
-  hn::StoreU(hn::Compress(state, full), kU32, out);
+  hn::StoreU(hartley::HWY_NAMESPACE::compress(kU32, state, full), kU32, out);
   out += hn::CountTrue(kU32, full);
   state = hn::IfThenElse(full, hn::ShiftRight<16>(state), state);
 }

@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/measures/counts_cpu.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/core/compress-inl.h"
 #include "kernels/measures/team_cpu-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,6 +18,7 @@ namespace hartley::counts::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+using hartley::HWY_NAMESPACE::compress;
 using hartley::HWY_NAMESPACE::VectorTeam;
 
 // Samples are converted and binned this many at a time, to stay in the first-level cache.
@@ -104,7 +106,7 @@ void bin_values(const float* rounded, const Real* exact, size_t count, const Une
         hn::GatherIndex(d, reinterpret_cast<const int32_t*>(bins.guide), hn::LoadU(d, entries + i));
     hn::StoreU(found, d, entries + i);
     const auto has_edges = found < hn::Zero(d);
-    hn::StoreU(hn::Compress(hn::Iota(d, 0) + hn::Set(d, static_cast<int32_t>(i)), has_edges), d,
+    hn::StoreU(compress(d, hn::Iota(d, 0) + hn::Set(d, static_cast<int32_t>(i)), has_edges), d,
                listed + unsure);
     unsure += hn::CountTrue(d, has_edges);
   }
