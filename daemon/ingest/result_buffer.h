@@ -36,7 +36,7 @@ class ResultBuffer {
  private:
   struct Held {
     SharedResults block;
-    std::shared_ptr<void> budget;
+    Budget::Share budget;
   };
   struct Series {
     std::deque<Held> held;

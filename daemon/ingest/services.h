@@ -15,11 +15,33 @@ class Budget {
 
   void raise_to(size_t bytes) { bytes_ = std::max<size_t>(bytes_, bytes); }
   bool is_spent() const { return used_ >= bytes_; }
-  // Counts the bytes for as long as the pointer, or a copy of it, lives.
-  std::shared_ptr<void> hold(size_t bytes) {
-    used_ += bytes;
-    return {nullptr, [this, bytes](void*) { used_ -= bytes; }};
-  }
+
+  // It counts its bytes until it is reset or destroyed, and so does each copy.
+  class Share {
+   public:
+    Share() = default;
+    Share(Budget& budget, size_t bytes) : budget_(&budget), bytes_(bytes) { budget.used_ += bytes; }
+    Share(const Share& other) : budget_(other.budget_), bytes_(other.bytes_) {
+      if (bytes_ > 0) budget_->used_ += bytes_;
+    }
+    Share(Share&& other) noexcept
+        : budget_(other.budget_), bytes_(std::exchange(other.bytes_, 0)) {}
+    Share& operator=(Share other) noexcept {
+      std::swap(budget_, other.budget_);
+      std::swap(bytes_, other.bytes_);
+      return *this;
+    }
+    ~Share() { reset(); }
+
+    void reset() {
+      if (bytes_ > 0) budget_->used_ -= std::exchange(bytes_, 0);
+    }
+
+   private:
+    Budget* budget_ = nullptr;
+    size_t bytes_ = 0;
+  };
+  Share hold(size_t bytes) { return {*this, bytes}; }
 
  private:
   std::atomic<size_t> bytes_;

@@ -2,6 +2,7 @@
 #include "daemon/ingest/stream.h"
 
 #include <algorithm>
+#include <random>
 
 namespace hartley {
 namespace {
@@ -68,12 +69,18 @@ void Stream::set_alarm() {
   });
 }
 
+void Stream::begin_frame() {
+  thread_local std::minstd_rand random(random_number());
+  awake_->unframed_since = Instant::clock::now();
+  awake_->patience = std::uniform_real_distribution()(random);
+}
+
 // Many slow streams cannot all fill a frame. Were they to wait until the pool is short, all their
 // frames would end at once, and every writer would stall. So each ends its own at a random point
 // around its share of half the pool.
 void Stream::end_frame_if_old(Instant now) {
   Pipeline& pipeline = *awake_->pipeline;
-  if (pipeline.flushed() >= accepted_) return;
+  if (pipeline.flushed() >= accepted_ || awake_->replay) return;
   const size_t writers = services_.streams_with_writers;
   const uint64_t pool = services_.config.pool_bytes;
   Instant due = awake_->unframed_since + frame_age_;
@@ -204,7 +211,7 @@ void Stream::save_results() {
 }
 
 bool Stream::is_stored() const {
-  return saves_ == 0 && (!awake_ || (extent_.end == accepted_ && !awake_->journaling &&
+  return saves_ == 0 && (!awake_ || (is_framed() && !awake_->journaling &&
                                      awake_->pipeline->jobs_out() == 0 && results_.bytes() == 0));
 }
 
@@ -284,6 +291,7 @@ void Stream::watch_results(const std::shared_ptr<Watcher>& watcher) {
 
 RowBlock Stream::unframed_rows(RowOffset first, RowOffset end) const {
   const std::lock_guard lock(mutex_);
+  if (tail_ && first >= extent_.end) return slice(tail_->rows, first, end);
   if (!awake_ || first < extent_.end) return {};
   return awake_->pipeline->ring().copy(first, std::min(end, first + rows_per_frame(description_)));
 }

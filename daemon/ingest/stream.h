@@ -138,6 +138,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // All of these need mutex_.
   RowOffset kept() const { return services_.store.is_durable() ? durable_ : accepted_; }
   bool frames_in_flight() const { return awake_->pipeline->framed() > extent_.end; }
+  // Every row is in a stored frame, or else where the store had it at start.
+  bool is_framed() const {
+    return tail_ ? !awake_ || !frames_in_flight() : extent_.end == accepted_;
+  }
   uint64_t row_cost() const {
     return description_.row_bytes() + (description_.timestamped() ? 8 : 0);
   }
@@ -149,6 +153,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void pump_again_by(Instant when) { wanted_alarm_ = std::min(wanted_alarm_, when); }
   void pump_again_soon();
   void set_alarm();
+  void begin_frame();
   void end_frame_if_old(Instant now);
   void cut_jobs(Instant now);
   void end_loans();
@@ -208,6 +213,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   RowOffset accepted_;
   RowOffset durable_;
   Extent extent_;
+  std::unique_ptr<Tail> tail_;  // Rows that the store had in no frame, until the ring has them.
   size_t frames_storing_ = 0;
   Needed needed_;  // As the store was last told.
   int64_t last_row_ = 0;

@@ -12,7 +12,7 @@ RowOffset Stream::first_needed(const MeasureCursor& cursor) const {
 
 Status Stream::wake() {
   // The last frame is always read, for its bookmark.
-  RowOffset first(std::max<uint64_t>(accepted_.value, 1) - 1);
+  RowOffset first(std::max<uint64_t>(extent_.end.value, 1) - 1);
   for (const MeasureCursor& cursor : cursors_) first = std::min(first, first_needed(cursor));
   awake_ = std::make_unique<Awake>();
   if (const auto bookmark = services_.store.usage(id_).bookmark) awake_->bookmarks.add(*bookmark);
@@ -28,7 +28,7 @@ Status Stream::wake() {
 Status Stream::start_pipeline(RowOffset first) {
   awake_->pipeline.reset();
   awake_->pipeline =
-      std::make_unique<Pipeline>(services_.engine.pool(), description_, first, accepted_);
+      std::make_unique<Pipeline>(services_.engine.pool(), description_, first, extent_.end);
   awake_->pipeline->set_chain(chain_);
   return awake_->pipeline->set_measures(cursors_);
 }
@@ -55,7 +55,14 @@ void Stream::replay() {
     }
     if (room < replay.rows.end()) return pump_again_soon();
   }
-  if (ring.end() < accepted_) return read_for_replay();
+  if (ring.end() < extent_.end) return read_for_replay();
+  if (tail_ && ring.end() < accepted_) {
+    replay.rows = tail_->rows;
+    if (tail_->bookmark) awake_->bookmarks.add(*tail_->bookmark);
+    return pump_again_by(Instant());
+  }
+  if (std::exchange(tail_, nullptr)) begin_frame();
+  if (is_retrying_) awake_->pipeline->flush();
   // The last frame has brought it too, unless that is damaged.
   if (extent_.last_anchor) ring.add_marks({{*extent_.last_anchor}});
   awake_->replay.reset();
@@ -97,10 +104,10 @@ void Stream::read_for_replay() {
       log::error("stream '{}': the rows before {} cannot be measured: {}", name(), end,
                  status.message());
     }
-    replay->hole = {{}, std::min(end, accepted_), status};
+    replay->hole = {{}, std::min(end, extent_.end), status};
   });
   services_.readers.post(
-      [replay, finish, from = awake_->pipeline->ring().end(), end = accepted_]() mutable {
+      [replay, finish, from = awake_->pipeline->ring().end(), end = extent_.end]() mutable {
         FrameWalk::Step step{.end = end};
         RowBlock rows;
         std::optional<Bookmark> bookmark;

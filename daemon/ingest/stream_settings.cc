@@ -72,12 +72,14 @@ Stream::Stream(Services& services, StoredStream stored, std::vector<MeasureSpec>
       record_(std::move(stored.record)),
       measures_(std::make_shared<const std::vector<MeasureSpec>>(std::move(measures))),
       chain_(chain),
-      accepted_(stored.extent.end),
-      durable_(stored.extent.end),
+      accepted_(stored.end()),
+      durable_(stored.end()),
       extent_(stored.extent),
       last_row_(stored.extent.last_stored),
       results_(services.output, stored.last_windows),
       timer_(services.timers) {
+  if (stored.tail.rows.rows > 0) tail_ = std::make_unique<Tail>(std::move(stored.tail));
+  behind_ = tail_ != nullptr;
   set_frame_age();
   for (const MeasureRecord& measure : record_.measures) {
     MeasureCursor cursor{measure.id, measures_->at(measure.id), measure.next, measure.seen,
@@ -247,6 +249,7 @@ Status Stream::change_measures(const Measures& wanted, bool keep) {
 
   // A new measure's windows lie where they would if it had been there from the start.
   RowOffset origin = extent_.last_break;
+  if (tail_ && !tail_->rows.marks.breaks.empty()) origin = tail_->rows.marks.breaks.back();
   if (awake_) {
     for (const RowOffset offset : awake_->pipeline->ring().marks().breaks) {
       if (offset < accepted_) origin = std::max(origin, offset);

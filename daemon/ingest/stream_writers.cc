@@ -1,6 +1,5 @@
 // A stream's side of its writer: opening, taking chunks, the limit, gaps and acks.
 #include <algorithm>
-#include <random>
 
 #include "daemon/ingest/stream.h"
 #include "formats/time_text.h"
@@ -150,11 +149,7 @@ void Stream::note_accepted() {
   Pipeline& pipeline = *awake_->pipeline;
   const Ring& ring = pipeline.ring();
   if (ring.end() > accepted_) {
-    if (pipeline.flushed() == accepted_) {
-      thread_local std::minstd_rand random(random_number());
-      awake_->unframed_since = Instant::clock::now();
-      awake_->patience = std::uniform_real_distribution()(random);
-    }
+    if (pipeline.flushed() == accepted_) begin_frame();
     services_.metrics.rows_in.Increment(static_cast<double>(ring.end() - accepted_));
     services_.metrics.bytes_in.Increment(
         static_cast<double>((ring.end() - accepted_) * row_cost()));
@@ -249,7 +244,7 @@ bool Stream::is_worth_telling(const Acks& told, const Link& link) const {
 }
 
 void Stream::serve_links() {
-  if (draining_ && extent_.end == accepted_)
+  if (draining_ && is_framed())
     close_links(error(Code::kUnavailable, "the daemon is shutting down"));
   for (size_t i = links_.size(); i-- > 0;) {
     Link& link = *links_[i];

@@ -129,7 +129,10 @@ class IngestQueue::Call {
     IngestSession& session = session_.value();
     if (failure_.ok()) failure_ = take_input(session);
     if (write_.is_out) return;
-    if (v1::IngestResponse response; session.collect(response)) {
+    // Its acks are made in one block, not one by one.
+    google::protobuf::Arena arena(owner_.reply_room_.data(), owner_.reply_room_.size());
+    auto& response = *google::protobuf::Arena::CreateMessage<v1::IngestResponse>(&arena);
+    if (session.collect(response)) {
       grpc::ByteBuffer buffer;
       bool owned = false;
       HARTLEY_CHECK(

@@ -52,6 +52,7 @@ class IngestQueue {
   // For the thread.
   std::deque<void*> turns_;
   int events_in_a_row_ = 0;
+  std::vector<char> reply_room_ = std::vector<char>(size_t{64} << 10);
   std::thread thread_;
 };
 

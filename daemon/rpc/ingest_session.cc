@@ -35,7 +35,12 @@ void add_ack(uint32_t handle, const Acks& acks, v1::Ack& out) {
 }  // namespace
 
 IngestSession::~IngestSession() {
-  for (const auto& [number, handle] : handles_) handle.stream->detach(*handle.link);
+  for (const auto& [number, handle] : handles_) detach(*handle);
+}
+
+void IngestSession::detach(Handle& handle) {
+  handle.stream->detach(*handle.link);
+  handle.is_open = false;
 }
 
 // A reload may have taken rights away from handles that are open.
@@ -45,9 +50,9 @@ Status IngestSession::check_rights() {
   HARTLEY_TRY(caller_.may_some(Right::kWrite));
   std::erase_if(handles_, [&](const auto& entry) {
     const auto& [number, handle] = entry;
-    const Status allowed = caller_.may(Right::kWrite, handle.stream->name());
+    const Status allowed = caller_.may(Right::kWrite, handle->stream->name());
     if (allowed.ok()) return false;
-    handle.stream->detach(*handle.link);
+    detach(*handle);
     refuse(number, allowed);
     return true;
   });
@@ -108,7 +113,7 @@ void IngestSession::end_input() {
 
 Status IngestSession::open(const v1::Open& request) {
   if (const auto taken = handles_.extract(request.handle())) {
-    taken.mapped().stream->detach(*taken.mapped().link);
+    detach(*taken.mapped());
     return error(Code::kUsage, "the handle {} was opened twice; give each stream its own",
                  request.handle());
   }
@@ -127,16 +132,16 @@ Status IngestSession::open(const v1::Open& request) {
     HARTLEY_TRY(
         check_fits(spec->description, stream->description()).at("stream '" + stream->name() + "'"));
 
-  const auto link = std::make_shared<Link>();
-  link->wake = [this, handle = request.handle()] {
-    {
+  const auto handle = std::make_shared<Handle>(Handle{request.handle(), stream});
+  handle->link->wake = [this, weak = std::weak_ptr(handle)] {
+    if (HandlePtr own = weak.lock()) {
       const std::lock_guard lock(mutex_);
-      with_news_.insert(handle);
+      if (!std::exchange(own->has_news, true)) with_news_.push_back(std::move(own));
     }
     wake_();
   };
-  HARTLEY_TRY(stream->attach(link, request.writer_token()));
-  handles_[request.handle()] = {stream, link};
+  HARTLEY_TRY(stream->attach(handle->link, request.writer_token()));
+  handles_[request.handle()] = handle;
   return {};
 }
 
@@ -153,7 +158,7 @@ Result<bool> IngestSession::advance() {
     }
     if (!chunk_) break;
     if (const auto handle = handles_.find(chunk_->handle); handle != handles_.end()) {
-      if (!handle->second.stream->append(handle->second.link, chunk_->chunk)) return false;
+      if (!handle->second->stream->append(handle->second->link, chunk_->chunk)) return false;
     } else if (failed_.size() >= kMostHandles) {
       return error(Code::kLimit, "chunks came for more than {} handles that are not open",
                    kMostHandles);
@@ -167,7 +172,7 @@ Result<bool> IngestSession::advance() {
   message_.reset();
   for (; !closes_.empty(); closes_.pop_back()) {
     const auto handle = handles_.find(closes_.back());
-    if (handle != handles_.end() && !handle->second.stream->close(*handle->second.link))
+    if (handle != handles_.end() && !handle->second->stream->close(*handle->second->link))
       return false;
   }
   return true;
@@ -202,11 +207,13 @@ bool IngestSession::collect(v1::IngestResponse& response) {
   while (bytes < kResponseBytes) {
     std::unique_lock lock(mutex_);
     if (with_news_.empty()) break;
-    const uint32_t number = with_news_.extract(with_news_.begin()).value();
+    const HandlePtr handle = std::move(with_news_.front());
+    with_news_.pop_front();
+    handle->has_news = false;
     lock.unlock();
-    const auto handle = handles_.find(number);
-    if (handle == handles_.end()) continue;
-    const News news = handle->second.stream->poll(*handle->second.link);
+    if (!handle->is_open) continue;
+    const uint32_t number = handle->number;
+    const News news = handle->stream->poll(*handle->link);
     if (news.opened) {
       v1::Opened& opened = *response.add_opened();
       add_opened(number, *news.opened, opened);
@@ -220,7 +227,8 @@ bool IngestSession::collect(v1::IngestResponse& response) {
       tell_closed(number, *news.closed, response);
       bytes += kAckBytes + news.closed->message().size();
       if (!news.closed->ok()) failed_.insert(number);
-      handles_.erase(handle);
+      handle->is_open = false;
+      handles_.erase(number);
     }
   }
   return bytes > 0;

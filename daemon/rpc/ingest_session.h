@@ -34,14 +34,19 @@ class IngestSession {
 
  private:
   struct Handle {
+    uint32_t number = 0;
     StreamPtr stream;
-    std::shared_ptr<Link> link;
+    std::shared_ptr<Link> link = std::make_shared<Link>();
+    bool is_open = true;
+    bool has_news = false;  // Guarded by mutex_.
   };
+  using HandlePtr = std::shared_ptr<Handle>;
 
   Status check_rights();
   Status open(const v1::Open& request);
   void share_memory();
   Status find_shared(IngestMessage::Addressed& addressed);
+  static void detach(Handle& handle);
   void refuse(uint32_t handle, const Status& reason);
   void tell_closed(uint32_t handle, const Status& reason, v1::IngestResponse& response);
 
@@ -50,7 +55,7 @@ class IngestSession {
   const Caller caller_;
   uint64_t checked_generation_ = 0;
   const std::function<void()> wake_;
-  std::unordered_map<uint32_t, Handle> handles_;
+  std::unordered_map<uint32_t, HandlePtr> handles_;
   std::unordered_set<uint32_t> failed_;  // Chunks to these are dropped.
   std::deque<std::pair<uint32_t, Status>> refusals_;
   std::unique_ptr<SharedBuffers::Ticket> ticket_;
@@ -63,7 +68,7 @@ class IngestSession {
   std::vector<uint32_t> closes_;
 
   std::mutex mutex_;
-  std::unordered_set<uint32_t> with_news_;  // Guarded by mutex_.
+  std::deque<HandlePtr> with_news_;  // Guarded by mutex_.
 };
 
 }  // namespace hartley

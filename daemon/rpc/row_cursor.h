@@ -34,7 +34,7 @@ class RowCursor {
     Piece piece;
     JobPtr job;
     std::future<void> done;
-    std::shared_ptr<void> held;
+    Budget::Share held;
   };
 
   Status look_ahead(RowOffset from, RowOffset end, TimeRange wanted);

@@ -160,6 +160,12 @@ Status File::read_pieces(uint64_t position, uint64_t end,
   return {};
 }
 
+Status File::write_again(uint64_t position, uint64_t end) {
+  return read_pieces(position, end, [&](ByteView bytes) {
+    return write(std::exchange(position, position + bytes.size()), bytes);
+  });
+}
+
 Result<bool> FileSystem::exists(const std::string& path) {
   const fs::path whole(path);
   HARTLEY_ASSIGN(const auto names, list(whole.parent_path()));

@@ -25,6 +25,8 @@ class File {
 
   // Gives `each` the bytes [position, end) in pieces. Fails if the file ends first.
   Status read_pieces(uint64_t position, uint64_t end, const std::function<Status(ByteView)>& each);
+  // So that the next sync covers them, even if an earlier one has failed.
+  Status write_again(uint64_t position, uint64_t end);
 };
 
 // Ends the name of a file that replace() has yet to finish.

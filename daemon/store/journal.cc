@@ -18,6 +18,8 @@ constexpr uint64_t kLeastStepBytes = uint64_t{256} << 10;
 constexpr uint64_t kMostBytesPerLive = 4;
 // A step reads this many times as much as it may copy.
 constexpr uint64_t kReadsPerCopy = 4;
+// Less than any frame holds.
+constexpr size_t kMostJoinedBytes = kFrameBytes / 2;
 
 // Bytes that cannot be read are damage if they were ever synced, and otherwise a torn end: then no
 // record behind them was acknowledged, however intact it is.
@@ -45,7 +47,30 @@ Result<std::vector<std::string>> list_parts(FileSystem& files, const std::string
   return paths;
 }
 
+uint64_t number_of(const std::string& path) {
+  const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
+  return parse_count(name.substr(0, name.find('.'))).value_or(1);
+}
+
+void add_tail(std::vector<Tail>& tails, Tail tail) {
+  const auto bytes_in = [](const Tail& one) {
+    return one.rows.samples.size() + bytes_of(one.rows.times).size();
+  };
+  if (tails.empty() || tails.back().rows.end() != tail.rows.first ||
+      bytes_in(tails.back()) + bytes_in(tail) > kMostJoinedBytes)
+    return tails.push_back(std::move(tail));
+  extend(tails.back().rows, tail.rows);
+  tails.back().bookmark = std::move(tail.bookmark);
+}
+
 }  // namespace
+
+void Journal::Part::add(StreamId id, RowOffset end, size_t bytes) {
+  Share& share = shares[id];
+  share.end = std::max(share.end, end);
+  share.bytes += bytes;
+  live_bytes += bytes;
+}
 
 Result<Journal::Contents> Journal::read(FileSystem& files, const std::string& folder,
                                         const std::function<RowOffset(StreamId)>& framed) {
@@ -62,11 +87,16 @@ Result<Journal::Contents> Journal::read(FileSystem& files, const std::string& fo
       if (record != found.records.end() && record->position == at)
         damage.rows = {record->head.id, std::min(RowOffset(record->head.number), RowOffset::max())};
     }
+    Part& part = contents.parts.emplace_back(Part{number_of(path)});
+    contents.synced = found.synced;
     for (const auto& [position, head, body] : found.records) {
-      if (!body || RowOffset(head.number) <= framed(head.id)) continue;
+      if (!body) continue;
+      part.size = position + kRecordHeadBytes + body->size();
+      if (RowOffset(head.number) <= framed(head.id)) continue;
+      part.add(head.id, RowOffset(head.number), part.size - position);
       Result<Tail> tail = parse_tail(*body);
       if (!tail.ok()) return tail.status().at(path);
-      contents.tails[head.id].push_back(*std::move(tail));
+      add_tail(contents.tails[head.id], *std::move(tail));
     }
   }
   return contents;
@@ -77,12 +107,25 @@ Result<Journal> Journal::start(FileSystem& files, std::string folder, uint64_t f
   Journal journal(files, std::move(folder), file_bytes);
   // The last is emptied last, so that its torn end is never taken for damage. It stays, so that a
   // journal with no file is known to have lost one.
-  const std::string last = paths.empty() ? "" : paths.back().substr(journal.folder_.size() + 1);
-  const uint64_t number = parse_count(last.substr(0, last.find('.'))).value_or(1);
+  const uint64_t number = paths.empty() ? 1 : number_of(paths.back());
   for (const std::string& path : paths) {
     if (path != journal.path_of(number)) HARTLEY_TRY(files.remove(path));
   }
   HARTLEY_TRY(journal.begin_part(number));
+  return journal;
+}
+
+Result<Journal> Journal::resume(FileSystem& files, std::string folder, uint64_t file_bytes,
+                                Contents contents) {
+  Journal journal(files, std::move(folder), file_bytes);
+  journal.parts_ = std::move(contents.parts);
+  const Part& last = journal.parts_.back();
+  HARTLEY_ASSIGN(journal.file_, files.open(journal.path_of(last.number), FileSystem::Mode::kWrite));
+  // What was found may be in the page cache alone and, after a failed sync, no longer dirty.
+  HARTLEY_TRY(journal.file_->write_again(std::min(contents.synced, last.size), last.size));
+  journal.synced_ = last.size;
+  HARTLEY_TRY(journal.cut_back());
+  journal.seal();
   return journal;
 }
 
@@ -116,11 +159,7 @@ void Journal::add(StreamId id, const Tail& tail) {
   serialize(tail, unwritten_);
   const std::span<uint8_t> record = std::span(unwritten_).subspan(start);
   write_head(record, synced_ + start, {synced_, id, tail.rows.end().value});
-
-  Share& share = parts_.back().shares[id];
-  share.end = std::max(share.end, tail.rows.end());
-  share.bytes += record.size();
-  parts_.back().live_bytes += record.size();
+  parts_.back().add(id, tail.rows.end(), record.size());
 }
 
 void Journal::release(StreamId id, RowOffset framed) {
@@ -148,12 +187,15 @@ Status Journal::write_out() {
   HARTLEY_TRY(file_->write(synced_, unwritten_));
   HARTLEY_TRY(file_->sync());
   synced_ += unwritten_.size();
-  // Damage to this commit cannot pass for a torn end once a seal follows it. The next overwrites
-  // it.
-  std::array<uint8_t, kRecordHeadBytes> seal{};
-  write_head(seal, synced_, {synced_});
-  std::ignore = file_->write(synced_, seal);
+  seal();
   return {};
+}
+
+// Damage to a commit cannot pass for a torn end once a seal follows it. The next overwrites it.
+void Journal::seal() {
+  std::array<uint8_t, kRecordHeadBytes> head{};
+  write_head(head, synced_, {synced_});
+  std::ignore = file_->write(synced_, head);
 }
 
 Status Journal::trim(const std::function<void(std::string)>& remove) {

@@ -11,43 +11,6 @@ namespace hartley {
 // Not thread-safe. docs/format.md has the layout.
 class Journal {
  public:
-  struct Damage {
-    std::string path;
-    size_t position = 0;
-    // The rows that a record held end here, in this stream.
-    std::optional<std::pair<StreamId, RowOffset>> rows;
-    bool is_corrected = false;
-  };
-  struct Contents {
-    // In no order, and some may be there twice.
-    std::map<StreamId, std::vector<Tail>> tails;
-    std::vector<Damage> damage;  // To records that had been synced.
-    bool is_missing = false;
-  };
-
-  // What it means after a stop that was not clean.
-  static constexpr std::string_view kMissing =
-      "has no file: any rows that were not yet in frames are lost, and nothing tells which";
-
-  // Gives the tails that end after `framed(id)`. A torn end is normal after a crash, and is
-  // ignored.
-  static Result<Contents> read(FileSystem& files, const std::string& folder,
-                               const std::function<RowOffset(StreamId)>& framed);
-  // Starts afresh. What was there must be safe elsewhere.
-  static Result<Journal> start(FileSystem& files, std::string folder, uint64_t file_bytes);
-
-  void add(StreamId id, const Tail& tail);
-  // The stream's rows before `framed` are in synced frames.
-  void release(StreamId id, RowOffset framed);
-  // Makes what was added durable. After a failure it is dropped, and may be added again.
-  Status commit();
-  // Frees the space of released rows, copying forward a little of what is left of an old file.
-  // `remove` takes the files that are no longer needed, and may remove them later.
-  Status trim(const std::function<void(std::string path)>& remove);
-  // Its files as they are now, named within its folder.
-  Result<std::vector<FileCopy>> snapshot() const;
-
- private:
   // One stream's records in one file.
   struct Share {
     RowOffset end;
@@ -61,14 +24,58 @@ class Journal {
     uint64_t size = 0;    // Once it is closed.
     uint64_t copied = 0;  // Its live records before this are in later files too.
     bool is_damaged = false;
+
+    void add(StreamId id, RowOffset end, size_t bytes);
+  };
+  struct Damage {
+    std::string path;
+    size_t position = 0;
+    // The rows that a record held end here, in this stream.
+    std::optional<std::pair<StreamId, RowOffset>> rows;
+    bool is_corrected = false;
+  };
+  struct Contents {
+    // In no order, and some may be there twice. Short ones that follow each other are joined.
+    std::unordered_map<StreamId, std::vector<Tail>> tails;
+    std::vector<Damage> damage;  // To records that had been synced.
+    bool is_missing = false;
+    std::vector<Part> parts;
+    uint64_t synced = 0;  // Of the last.
   };
 
+  // What it means after a stop that was not clean.
+  static constexpr std::string_view kMissing =
+      "has no file: any rows that were not yet in frames are lost, and nothing tells which";
+
+  // Gives the tails that end after `framed(id)`. A torn end is normal after a crash, and is
+  // ignored.
+  static Result<Contents> read(FileSystem& files, const std::string& folder,
+                               const std::function<RowOffset(StreamId)>& framed);
+  // Starts afresh. What was there must be safe elsewhere.
+  static Result<Journal> start(FileSystem& files, std::string folder, uint64_t file_bytes);
+  // Goes on from contents with no damage, and makes all of them durable.
+  static Result<Journal> resume(FileSystem& files, std::string folder, uint64_t file_bytes,
+                                Contents contents);
+
+  void add(StreamId id, const Tail& tail);
+  // The stream's rows before `framed` are in synced frames.
+  void release(StreamId id, RowOffset framed);
+  // Makes what was added durable. After a failure it is dropped, and may be added again.
+  Status commit();
+  // Frees the space of released rows, copying forward a little of what is left of an old file.
+  // `remove` takes the files that are no longer needed, and may remove them later.
+  Status trim(const std::function<void(std::string path)>& remove);
+  // Its files as they are now, named within its folder.
+  Result<std::vector<FileCopy>> snapshot() const;
+
+ private:
   Journal(FileSystem& files, std::string folder, uint64_t file_bytes)
       : files_(&files), folder_(std::move(folder)), file_bytes_(file_bytes) {}
   static std::string name_of(uint64_t number);
   std::string path_of(uint64_t number) const { return folder_ + "/" + name_of(number); }
   Status begin_part(uint64_t number);
   Status write_out();
+  void seal();
   Status copy_forward();
   Status copy_some(Part& part);
   Status cut_back();

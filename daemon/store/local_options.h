@@ -19,6 +19,9 @@ struct LocalStoreOptions {
   // A stream takes no rows until it has read those whose results it computes again. So behind more
   // than this, results that are damaged count as lost.
   uint64_t most_recomputed_bytes = uint64_t{256} << 20;
+  // A start makes frames of what the journal has of up to this many streams. More would take long,
+  // so their rows stay there.
+  size_t most_framed_streams = 256;
   uint64_t journal_file_bytes = uint64_t{16} << 20;
   Duration sweep_interval = std::chrono::milliseconds(250);
   std::shared_ptr<FileSystem> files = FileSystem::posix();

@@ -4,7 +4,6 @@
 #include <future>
 
 #include "daemon/log.h"
-#include "daemon/store/journal.h"
 #include "daemon/store/recovery.h"
 #include "daemon/store/snapshot.h"
 #include "daemon/store/upkeep.h"
@@ -16,6 +15,10 @@ namespace {
 // A batch keeps a file open for each stream that has a frame in it.
 constexpr size_t kMostBatchWrites = 256;
 constexpr size_t kMostBatchTails = 16384;
+// With this many streams to a commit, syncs and their wake-ups at the disk's own pace would take
+// more of a core than the rows do.
+constexpr size_t kManyTails = 32;
+constexpr std::chrono::milliseconds kBusyCommitInterval{4};
 constexpr size_t kListedFrames = 128;
 // Small blocks of results are joined up to this size.
 constexpr size_t kResultRowBytes = size_t{256} << 10;
@@ -76,10 +79,10 @@ class LocalStore final : public Store {
 
   Status open() {
     HARTLEY_ASSIGN(Ledger::Contents known, folder_->ledger.read());
-    HARTLEY_ASSIGN(streams_, recover(*folder_, std::move(known)));
+    HARTLEY_ASSIGN(Recovered recovered, recover(*folder_, std::move(known)));
+    streams_ = std::move(recovered.streams);
+    journal_ = std::move(recovered.journal);
     era_ = folder_->state.era;
-    HARTLEY_ASSIGN(journal_, Journal::start(folder_->files, folder_->path("journal"),
-                                            folder_->options.journal_file_bytes));
     HARTLEY_TRY(upkeep_.resume(streams_));
     journal_writes_.emplace("journal", kMostBatchTails,
                             [this](auto& batch) { write_journal(batch); });
@@ -222,6 +225,7 @@ class LocalStore final : public Store {
   }
 
   void write_journal(std::vector<JournalWrite>& batch) {
+    const auto start = std::chrono::steady_clock::now();
     for (const JournalWrite& item : batch) {
       if (item.tail.rows.rows > 0) journal_->add(item.id, item.tail);
       if (!item.done) journal_->release(item.id, item.framed);
@@ -234,6 +238,7 @@ class LocalStore final : public Store {
     }
     report(journal_->trim([this](std::string path) { removals_.push(std::move(path)); }),
            trim_failure_);
+    if (batch.size() >= kManyTails) std::this_thread::sleep_until(start + kBusyCommitInterval);
   }
 
   void write(std::vector<Write>& batch) {

@@ -57,10 +57,19 @@ struct Extent {
 // Where a measure's last stored window starts, by the measure's id.
 using LastWindows = std::map<uint32_t, RowOffset>;
 
+// Rows that are not yet in a frame.
+struct Tail {
+  RowBlock rows;
+  std::optional<Bookmark> bookmark;
+};
+
 struct StoredStream {
   StreamRecord record;
   Extent extent;
   LastWindows last_windows;
+  Tail tail;  // Durable rows that follow the frames, and are less than one.
+
+  RowOffset end() const { return extent.end + tail.rows.rows; }
 };
 
 struct FrameEntry {
@@ -87,12 +96,6 @@ using SharedResults = std::shared_ptr<const ResultBlock>;
 struct FoundResults {
   SharedResults block;
   std::optional<Gap> gap;
-};
-
-// Rows that are not yet in a frame.
-struct Tail {
-  RowBlock rows;
-  std::optional<Bookmark> bookmark;
 };
 
 // Skips the sections that a later version may put behind a record's fields.

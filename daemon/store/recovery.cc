@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "daemon/log.h"
-#include "daemon/store/journal.h"
 #include "daemon/store/reindex.h"
 #include "daemon/store/segment_recovery.h"
 #include "kernels/codec/frame_cpu.h"
@@ -19,7 +18,7 @@ class Recovery {
   Recovery(DataFolder& folder, Ledger::Contents known)
       : folder_(folder), known_(std::move(known)) {}
 
-  Result<std::vector<StoredStream>> run() {
+  Result<Recovered> run() {
     folder_.reserve.give_up();
     for (const char* name : {"ledger", "segments", "journal"})
       HARTLEY_TRY(folder_.files.make_folder(folder_.path(name)));
@@ -31,14 +30,18 @@ class Recovery {
     HARTLEY_TRY(read_journal());
     for (const auto& [id, record] : known_.records)
       HARTLEY_TRY(recover_rows(record).at("recovering stream " + record.description.name));
-    if (framed_streams_ > 0)
-      log::info("recovered the last rows of {} streams from the journal", framed_streams_);
+    if (const size_t count = framed_streams_ + kept_tails_.size(); count > 0)
+      log::info("recovered the last rows of {} streams from the journal", count);
     HARTLEY_TRY(sync_segments());
     HARTLEY_TRY(folder_.files.sync_folder(folder_.path("segments")));
     HARTLEY_TRY(write_index());
     HARTLEY_ASSIGN(auto streams, settle_results());
     HARTLEY_TRY(folder_.ledger.commit());
-    return streams;
+    HARTLEY_ASSIGN(Journal journal, open_journal(streams));
+    for (StoredStream& stream : streams) {
+      if (auto kept = kept_tails_.extract(stream.record.id)) stream.tail = std::move(kept.mapped());
+    }
+    return Recovered{std::move(streams), std::move(journal)};
   }
 
  private:
@@ -102,8 +105,11 @@ class Recovery {
   Status read_journal() {
     HARTLEY_ASSIGN(journal_,
                    Journal::read(folder_.files, folder_.path("journal"), [&](StreamId id) {
-                     return evidence_.contains(id) ? evidence_[id].extent.end : RowOffset::max();
+                     const auto found = evidence_.find(id);
+                     return found == evidence_.end() ? RowOffset::max() : found->second.extent.end;
                    }));
+    keeps_tails_ = journal_.tails.size() > folder_.options.most_framed_streams &&
+                   journal_.damage.empty() && !folder_.state.is_suspect;
     if (journal_.is_missing && !was_clean_ && !known_.records.empty())
       log::error("{} {}", folder_.path("journal"), Journal::kMissing);
     std::set<std::string> copied;
@@ -147,7 +153,9 @@ class Recovery {
       index_.emplace_back(id, frame);
     }
     Extent extent = folder_.segments.end(id).extent;
-    HARTLEY_TRY(frame_tails(record, tails, extent));
+    HARTLEY_TRY(check_shapes(record.description, tails));
+    if (!keeps_tails_ || !keep_tails(record, tails, extent.end))
+      HARTLEY_TRY(frame_tails(record, tails, extent));
     // The offsets of rows that were acknowledged are never given to others.
     if (const RowOffset last = acknowledged_[id]; last > extent.end) {
       HARTLEY_TRY(sync_segments());
@@ -168,6 +176,42 @@ class Recovery {
       absent.add({from, to, true});
       with_losses_.insert(record.id);
     }
+  }
+
+  static Status check_shapes(const Description& description, const std::vector<Tail>& tails) {
+    for (const auto& [rows, bookmark] : tails) {
+      if (rows.samples.size() == rows.rows * description.row_bytes() &&
+          rows.times.size() == (description.timestamped() ? rows.rows : 0))
+        continue;
+      return error(Code::kDamaged, "the journal's rows at {} have another shape than the stream",
+                   rows.first);
+    }
+    return {};
+  }
+
+  // Returns false if they have a hole, or would fill a frame.
+  bool keep_tails(const StreamRecord& record, const std::vector<Tail>& tails, RowOffset framed) {
+    Tail joined{{framed}};
+    for (const auto& [rows, bookmark] : tails) {
+      if (rows.end() <= joined.rows.end()) continue;
+      if (rows.first > joined.rows.end() ||
+          rows.end() - framed >= rows_per_frame(record.description))
+        return false;
+      extend(joined.rows, slice(rows, joined.rows.end(), rows.end()));
+      joined.bookmark = bookmark;
+    }
+    if (joined.rows.rows > 0) kept_tails_[record.id] = std::move(joined);
+    return true;
+  }
+
+  Result<Journal> open_journal(const std::vector<StoredStream>& streams) {
+    const std::string path = folder_.path("journal");
+    const uint64_t file_bytes = folder_.options.journal_file_bytes;
+    if (kept_tails_.empty()) return Journal::start(folder_.files, path, file_bytes);
+    HARTLEY_ASSIGN(Journal journal,
+                   Journal::resume(folder_.files, path, file_bytes, std::move(journal_)));
+    for (const StoredStream& stream : streams) journal.release(stream.record.id, stream.extent.end);
+    return journal;
   }
 
   Status frame_tails(const StreamRecord& record, const std::vector<Tail>& tails, Extent& extent) {
@@ -192,11 +236,6 @@ class Recovery {
     RowOffset end = extent.end;
     for (const auto& [rows, bookmark] : tails) {
       if (rows.end() <= end) continue;
-      if (rows.samples.size() != rows.rows * description.row_bytes() ||
-          rows.times.size() != (description.timestamped() ? rows.rows : 0)) {
-        return error(Code::kDamaged, "the journal's rows at {} have another shape than the stream",
-                     rows.first);
-      }
       note_lost(record, end, rows.first);
       if (rows.first > end || frame.rows.rows + rows.rows > rows_per_frame(description))
         HARTLEY_TRY(write_frame());
@@ -244,10 +283,13 @@ class Recovery {
 
   Result<StoredStream> with_results(const StreamRecord& record) {
     StoredStream stream{record, folder_.segments.end(record.id).extent};
+    const auto tail = kept_tails_.find(record.id);
+    const RowOffset durable =
+        tail == kept_tails_.end() ? stream.extent.end : tail->second.rows.end();
     for (const MeasureRecord& measure : record.measures) {
       SeriesEnd end;
       HARTLEY_TRY(folder_.with_catalogue([&](Catalogue& catalogue) -> Status {
-        HARTLEY_ASSIGN(end, catalogue.trim_results(record.id, measure.id, stream.extent.end));
+        HARTLEY_ASSIGN(end, catalogue.trim_results(record.id, measure.id, durable));
         return {};
       }));
       folder_.holdings.with(record.id, [&](Holding& holding) {
@@ -263,18 +305,20 @@ class Recovery {
   Ledger::Contents known_;
   bool was_clean_ = false;
   std::vector<StreamId> with_folders_;
-  std::map<StreamId, SegmentEvidence> evidence_;
+  std::unordered_map<StreamId, SegmentEvidence> evidence_;
   Journal::Contents journal_;
   std::map<StreamId, RowOffset> acknowledged_;  // The ends of damaged records.
   std::vector<std::pair<StreamId, IndexedFrame>> index_;
   std::set<StreamId> with_losses_;
   size_t framed_streams_ = 0;
+  bool keeps_tails_ = false;
+  std::map<StreamId, Tail> kept_tails_;
   Scratch scratch_;
 };
 
 }  // namespace
 
-Result<std::vector<StoredStream>> recover(DataFolder& folder, Ledger::Contents known) {
+Result<Recovered> recover(DataFolder& folder, Ledger::Contents known) {
   return Recovery(folder, std::move(known)).run();
 }
 

@@ -121,9 +121,8 @@ Status repair_folder(LocalStoreOptions options) {
   HARTLEY_TRY(adopt_orphans(folder, known));
   known.state = folder.state;
   // This puts on record where each stream ends, before a damaged last frame is dropped.
-  HARTLEY_ASSIGN(const auto streams, recover(folder, std::move(known)));
-  HARTLEY_TRY(
-      Journal::start(folder.files, folder.path("journal"), options.journal_file_bytes).status());
+  HARTLEY_ASSIGN(const Recovered recovered, recover(folder, std::move(known)));
+  const std::vector<StoredStream>& streams = recovered.streams;
 
   folder.state.is_suspect = true;
   folder.put_state();

@@ -122,10 +122,7 @@ class SegmentRecovery {
     } else {
       HARTLEY_TRY(file.truncate(marks.kept));
       // What was found may be in the page cache alone and, after a failed sync, no longer dirty.
-      uint64_t at = marks.known;
-      HARTLEY_TRY(file.read_pieces(at, marks.kept, [&](ByteView bytes) {
-        return file.write(std::exchange(at, at + bytes.size()), bytes);
-      }));
+      HARTLEY_TRY(file.write_again(marks.known, marks.kept));
       HARTLEY_TRY(file.sync());
     }
     return folder_.files.sync_folder(own_folder());

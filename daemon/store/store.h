@@ -49,7 +49,7 @@ class Store {
   // Says that every accepted row is durable and no more will come, so that the next start keeps the
   // era.
   virtual void mark_complete() = 0;
-  // The streams that were there at start, with every durable row in a frame. Call it once.
+  // The streams that were there at start. Call it once.
   virtual std::vector<StoredStream> take_streams() = 0;
 
   // Creates the stream, or replaces its record. Its holds are in force once that is done.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -49,14 +48,19 @@ class WorkQueue {
 
   void run(size_t most, const Work& work, const Tend& tend) {
     const auto called = [this] { return !items_.empty() || stopping_; };
+    std::vector<Item> batch;
     for (bool more = false, is_quiet = false;;) {
       std::unique_lock lock(mutex_);
       if (!tend) ready_.wait(lock, called);
       if (!more) is_quiet = !ready_.wait_for(lock, kQuiet, called);
       if (items_.empty() && stopping_) return;
-      std::vector<Item> batch;
-      for (; !items_.empty() && batch.size() < most; items_.pop_front())
-        batch.push_back(std::move(items_.front()));
+      // The two lists keep their room, so that a push does not allocate.
+      batch.swap(items_);
+      if (batch.size() > most) {
+        const auto rest = batch.begin() + static_cast<ptrdiff_t>(most);
+        items_.assign(std::move_iterator(rest), std::move_iterator(batch.end()));
+        batch.erase(rest, batch.end());
+      }
       lock.unlock();
       is_quiet = is_quiet && batch.empty();
       if (!batch.empty()) work(batch);
@@ -68,7 +72,7 @@ class WorkQueue {
   std::mutex mutex_;
   std::condition_variable ready_;
   // Guarded by mutex_.
-  std::deque<Item> items_;
+  std::vector<Item> items_;
   bool stopping_ = false;
 
   std::thread thread_;

@@ -34,8 +34,10 @@ class JournalTest : public ::testing::Test {
     Journal::Contents contents = read();
     std::set<uint64_t> offsets;
     for (const Tail& tail : contents.tails[id]) {
-      EXPECT_EQ(tail.rows, row(tail.rows.first.value).rows);
-      offsets.insert(tail.rows.first.value);
+      for (RowOffset at = tail.rows.first; at < tail.rows.end(); at = at + 1) {
+        EXPECT_EQ(slice(tail.rows, at, at + 1), row(at.value).rows);
+        offsets.insert(at.value);
+      }
     }
     return offsets;
   }

@@ -42,6 +42,7 @@ class Life {
         promised_(std::move(promised)) {
     // Short lives end in recovery. Some end in a kill, which leaves unsynced writes for the next.
     actions_left_ = 1 + random() % (random() % 4 == 0 ? 60 : 600);
+    if (random() % 2 == 0) rig_.most_framed_streams = 0;
     rig_.disk->set_judge(
         [this](Action action, const std::string& path) { return judge(action, path); });
   }

@@ -149,6 +149,7 @@ Rig::Rig(std::shared_ptr<FakeDisk> on)
     options.segment_bytes = segment_bytes;
     options.least_reserve_bytes = reserve_bytes;
     options.most_recomputed_bytes = most_recomputed_bytes;
+    options.most_framed_streams = most_framed_streams;
     options.journal_file_bytes = 2048;
     options.sweep_interval = {};
     options.wall_clock = [this] { return wall_time() + wall_shift.load().count(); };

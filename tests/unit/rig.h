@@ -79,6 +79,7 @@ class Rig {
   uint64_t segment_bytes = 4096;
   uint64_t reserve_bytes = 0;
   uint64_t most_recomputed_bytes = UINT64_MAX;
+  size_t most_framed_streams = 256;
   // Added to the store's clocks.
   std::atomic<Duration> wall_shift{};
   std::atomic<Duration> steady_shift{};
