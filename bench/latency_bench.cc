@@ -69,7 +69,7 @@ void bench_latency(const Setup& setup) {
   heading(
       "From when a window's last row is due to its result at a subscriber, with the local store");
   const ServerProcess daemon = start_daemon(setup, {});
-  const Signal& signal = three_channels(setup);
+  const Signal& signal = *with_three_channels(setup).front();
   LoadOptions quiet = load_of(daemon.address(), signal, 10 * setup.seconds);
   quiet.streams = quiet.connections = 1;
   quiet.chunk_rows = kWindow;

@@ -129,7 +129,7 @@ void bench_read(const Setup& setup) {
 void bench_growth(const Setup& setup) {
   constexpr uint64_t kCopies = 5000;
   heading("A stream of 50,000 frames of 32 KiB, beside one of 5,000");
-  const Signal& signal = three_channels(setup);
+  const Signal& signal = *with_three_channels(setup).front();
   const Bytes copy = signal.repeated((32 << 10) / signal.description.row_bytes());
   StreamSpec spec = spec_of(signal, 0, entropy_windows());
   spec.description.clock = {Clock::Kind::kRate, {1000, 1}, true};

@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "harness.h"
@@ -38,11 +37,16 @@ inline StreamSpec spec_of(const Signal& signal, size_t index, Measures measures,
   return spec;
 }
 
-// The one with the longest rows, or else the first signal.
-inline const Signal& three_channels(const Setup& setup) {
-  return *std::ranges::max_element(setup.signals, {}, [](const Signal& signal) {
-    return signal.description.channels.size() == 3 ? signal.description.row_bytes() : 0;
-  });
+// From the shortest rows to the longest. If there is none, the first signal stands in.
+inline std::vector<const Signal*> with_three_channels(const Setup& setup) {
+  std::multimap<size_t, const Signal*> by_width;
+  for (const Signal& signal : setup.signals) {
+    if (signal.description.channels.size() == 3)
+      by_width.emplace(signal.description.row_bytes(), &signal);
+  }
+  std::vector<const Signal*> signals;
+  for (const auto& [width, signal] : by_width) signals.push_back(signal);
+  return signals.empty() ? std::vector{setup.signals.data()} : signals;
 }
 
 inline Measures entropy_windows() { return {{"shannon:bins=256,nan=omit"}, "1024"}; }

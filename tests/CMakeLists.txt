@@ -16,17 +16,22 @@ add_executable(hartley_tests
   $<$<BOOL:${HARTLEY_GPU}>:unit/gpu_faults.cu>
   unit/intake_test.cc
   unit/journal_test.cc
+  unit/load_test.cc
   unit/measures_test.cc
   unit/naive_measures.cc
+  unit/numa_test.cc
   unit/power_loss_test.cc
+  unit/read_test.cc
   unit/retention_test.cc
   unit/rig.cc
   unit/shannon_test.cc
+  unit/sharing_test.cc
   $<$<BOOL:${HARTLEY_GPU}>:unit/sort_test.cc>
   unit/store_test.cc
+  unit/tail_test.cc
   unit/text_test.cc)
 target_link_libraries(hartley_tests PRIVATE
-  hartley_client hartley_daemon GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway
+  hartley_client hartley_daemon hartley_load GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway
   SQLite::SQLite3)
 
 add_test(NAME unit COMMAND hartley_tests)

@@ -48,20 +48,21 @@ class WorkQueue {
 
   void run(size_t most, const Work& work, const Tend& tend) {
     const auto called = [this] { return !items_.empty() || stopping_; };
+    // The lists keep their room, so that a push does not allocate.
+    std::vector<Item> taken;
     std::vector<Item> batch;
+    auto next = taken.begin();
     for (bool more = false, is_quiet = false;;) {
-      std::unique_lock lock(mutex_);
-      if (!tend) ready_.wait(lock, called);
-      if (!more) is_quiet = !ready_.wait_for(lock, kQuiet, called);
-      if (items_.empty() && stopping_) return;
-      // The two lists keep their room, so that a push does not allocate.
-      batch.swap(items_);
-      if (batch.size() > most) {
-        const auto rest = batch.begin() + static_cast<ptrdiff_t>(most);
-        items_.assign(std::move_iterator(rest), std::move_iterator(batch.end()));
-        batch.erase(rest, batch.end());
+      if (next == taken.end()) {
+        taken.clear();
+        std::unique_lock lock(mutex_);
+        if (!tend) ready_.wait(lock, called);
+        if (!more) is_quiet = !ready_.wait_for(lock, kQuiet, called);
+        if (items_.empty() && stopping_) return;
+        taken.swap(items_);
+        next = taken.begin();
       }
-      lock.unlock();
+      while (next != taken.end() && batch.size() < most) batch.push_back(std::move(*next++));
       is_quiet = is_quiet && batch.empty();
       if (!batch.empty()) work(batch);
       batch.clear();

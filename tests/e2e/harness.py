@@ -96,12 +96,12 @@ class Daemon:
     Unless the configuration has `streams`, a stream that names no measure gets only the entropy.
     """
 
-    def __init__(self, binary, folder, device="cpu", config="", **options):
+    def __init__(self, binary, folder, device="cpu", config="", address="127.0.0.1:0", **options):
         folder.mkdir(exist_ok=True)
         self.binary, self.device = binary, device
         self.data, self.log, self.config = folder / "data", folder / "log", folder / "config.yaml"
         self.config.write_text(config if "streams:" in config else f"{config}\n{ONE_MEASURE}")
-        self.address = self.http = "127.0.0.1:0"
+        self.address, self.http = address, "127.0.0.1:0"
         self.start(**options)
 
     def start(self, **options):

@@ -78,6 +78,7 @@ class Ingest:
         self.requests = queue.Queue()
         self.replies = stub.Ingest(iter(self.requests.get, None), **options)
         self.opened, self.acks, self.closed = {}, {}, {}
+        self.sharing = None
 
     def send(self, **fields):
         self.requests.put(ingest_pb2.IngestRequest(**fields))
@@ -88,6 +89,8 @@ class Ingest:
         )
 
     def take(self, reply):
+        if reply.HasField("sharing"):
+            self.sharing = reply.sharing
         self.opened.update((opened.handle, opened) for opened in reply.opened)
         self.acks.update((ack.handle, ack) for ack in reply.acks)
         self.closed.update((closed.handle, closed.error) for closed in reply.closed)
@@ -102,6 +105,12 @@ class Ingest:
         self.send(opens=[dict(handle=handle, stream=stream, **fields)])
         self.until(lambda: handle in self.opened or handle in self.closed)
         return self.opened.get(handle)
+
+    def share(self):
+        self.sharing = None
+        self.send(share_memory=True)
+        self.until(lambda: self.sharing)
+        return self.sharing
 
     def reached(self, handle, offset, field="durable"):
         self.until(

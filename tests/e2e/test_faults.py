@@ -245,4 +245,6 @@ def test_ten_thousand_writers_reconnect_at_once(daemon, generated, sanitized):
     for index in range(0, count, 499):
         expected = np.repeat([index, index + 5], 5).astype("<i2")
         assert daemon.cli("pull", f"s/{index}") == expected.tobytes()
+    # Their rows are still in the journal, and a drain makes frames of them.
+    daemon.restart()
     wait_for(lambda: daemon.metrics()["hartley_pool_reserved_bytes"] == 0)

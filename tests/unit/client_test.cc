@@ -93,6 +93,34 @@ TEST_F(ClientTest, RowsAndMarksSurviveRestartsInTheMiddleOfWriting) {
   EXPECT_TRUE(read_all() == rows);
 }
 
+class FastWriterTest : public ClientTest, public ::testing::WithParamInterface<WriterOptions> {};
+
+TEST_P(FastWriterTest, LongRunsOfRowsSurviveARestart) {
+  spec.description.clock = {Clock::Kind::kTimestamps};
+  spec.codec = "fast";
+  spec.measures = {{"std"}, "1000"};
+  rows = make_rows(spec.description, Signal::kWalk, 6'000'000, random);
+  rows.marks.breaks = {RowOffset(77), RowOffset(5'000'001)};
+  const auto writer = value_of(client.open_writer(spec, GetParam()));
+  for (bool has_restarted = false; writer->end() < rows.end();) {
+    const uint64_t count = 1 + random() % (random() % 2 == 0 ? 400'000 : 100);
+    ASSERT_TRUE(is_ok(
+        writer->write(slice(rows, writer->end(), std::min(writer->end() + count, rows.end())))));
+    if (writer->end().value > 700'000 && !std::exchange(has_restarted, true)) restart();
+  }
+  ASSERT_TRUE(is_ok(writer->flush()));
+  EXPECT_TRUE(read_all() == rows);
+  const bool has_shared =
+      daemon->metrics().find("hartley_ingest_shared_bytes_total 0\n") == std::string::npos;
+  EXPECT_EQ(has_shared, GetParam().shares_memory && GetParam().connections == 1);
+}
+
+constexpr std::array kWays = {"memory", "one_connection", "four_connections"};
+INSTANTIATE_TEST_SUITE_P(By, FastWriterTest,
+                         ::testing::Values(WriterOptions{}, WriterOptions{.shares_memory = false},
+                                           WriterOptions{.connections = 4}),
+                         [](const auto& test) { return kWays.at(test.index); });
+
 TEST_F(ClientTest, AnIdleClientNoticesThatTheDaemonIsBack) {
   ASSERT_TRUE(is_ok(client.create_stream(spec).status()));
   restart();

@@ -215,7 +215,8 @@ TEST_F(RetentionTest, AReaderThatIsOvertakenIsToldWhatExpiredAndGoesOn) {
   });
   EXPECT_TRUE(is_ok(back.wrong));
   EXPECT_EQ(back.end, RowOffset(30'000));
-  EXPECT_EQ(ranges_of(back.row_gaps), (Ranges{{3000, 20'000}}));
+  // One frame had been read ahead.
+  EXPECT_EQ(ranges_of(back.row_gaps), (Ranges{{4000, 20'000}}));
 }
 
 TEST_F(RetentionTest, RowsOutlastTheirRetentionUntilTheirResultsAreStored) {

@@ -127,6 +127,12 @@ void RigWriter::send(uint64_t rows, bool flush) {
   sent_ = block.end();
 }
 
+void RigWriter::send_shared(const std::shared_ptr<Bytes>& samples, bool flush) {
+  const Chunk chunk{sent_, SpanList(*samples), {}, {}, flush, {}, samples};
+  HARTLEY_CHECK(eventually([&] { return stream_->append(link_, chunk); }));
+  sent_ = sent_ + samples->size() / sizeof(int16_t);
+}
+
 Status RigWriter::write(uint64_t rows, bool flush) {
   send(rows, flush);
   HARTLEY_CHECK(eventually(

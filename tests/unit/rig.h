@@ -38,6 +38,8 @@ class RigWriter {
   const Status& failure() const { return failure_; }
 
   void send(uint64_t rows, bool flush = false);
+  // The next samples, under a lease.
+  void send_shared(const std::shared_ptr<Bytes>& samples, bool flush);
   // Sends, and waits until the rows are durable and, with a flush, in a frame.
   Status write(uint64_t rows, bool flush = true);
 
