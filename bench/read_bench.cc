@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "hartley/v1/service.pb.h"
+#include "hartley/v1/service.grpc.pb.h"
 #include "kernels/codec/frame_cpu.h"
 #include "raw_writer.h"
 #include "servers.h"
@@ -73,24 +73,28 @@ double constant_speed(const ServerProcess& server) {
 double seek_seconds(const std::string& address, const StreamSpec& spec, ByteView copy,
                     uint64_t copies) {
   constexpr uint64_t kSeeks = 101;
-  const Client client({{address}});
+  const auto stub = v1::HartleyService::NewStub(own_channel(address));
   const size_t row_bytes = spec.description.row_bytes();
   const uint64_t rows = copy.size() / row_bytes;
   std::vector<double> times;
   for (uint64_t i = 0; i < kSeeks; ++i) {
     const RowOffset row(rows * copies * i / kSeeks);
     const int64_t time = time_at(spec.description.clock.rate, {}, row);
-    RowBlock found;
-    const auto keep = [&](const RowBlock& block) {
-      extend(found, block);
-      return Status();
-    };
+    v1::ReadRequest request;
+    request.set_stream(spec.description.name);
+    request.mutable_start()->set_time(time);
+    request.mutable_end()->set_time(time + 1);
+    v1::ReadResponse reply;
     times.push_back(seconds_of([&] {
-      require(client.read(spec.description.name, {{.time = time}, {.time = time + 1}}, {keep}));
+      grpc::ClientContext context;
+      const auto reader = stub->Read(&context, request);
+      while (reader->Read(&reply)) {
+      }
+      require(reader->Finish().ok(), "a seek failed");
     }));
-    require(found.first == row &&
-                std::ranges::equal(found.samples,
-                                   copy.subspan(row.value % rows * row_bytes, row_bytes)),
+    require(reply.rows().first_offset() == row.value &&
+                reply.rows().samples() ==
+                    text_of(copy.subspan(row.value % rows * row_bytes, row_bytes)),
             "a seek found another row");
   }
   return median(times);

@@ -94,6 +94,8 @@ void bench_idle(const Setup& setup) {
   load.connections = 100;
   double share = 0;
   load.on_kept = [&] {
+    // The store tidies up once it is quiet.
+    std::this_thread::sleep_for(std::chrono::seconds(2));
     const double before = daemon.cpu_seconds();
     const double took = seconds_of(
         [&] { std::this_thread::sleep_for(std::chrono::duration<double>(10 * setup.seconds)); });

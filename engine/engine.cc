@@ -19,6 +19,9 @@ constexpr size_t kLargeHeapBytes = size_t{224} << 20;
 // A CPU lane takes small jobs together up to this size, to visit the queue less often.
 constexpr size_t kCpuBatchBytes = size_t{32} << 10;
 constexpr int kBackgroundNiceness = 10;
+// Together they keep slight jobs to a tenth of their callers' time.
+constexpr size_t kMostSlightBytes = size_t{32} << 10;
+constexpr std::chrono::milliseconds kSlightInterval{1};
 constexpr double kNeverPays = 1e12;
 
 bool suits_gpu(const Job& job) {
@@ -70,10 +73,10 @@ Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
   if (options.cpu_lanes == 0) options.cpu_lanes = std::min(available_cores(), kMostDefaultLanes);
   std::unique_ptr<Engine> engine(new Engine(std::move(options)));
   HARTLEY_ASSIGN(engine->pool_, Pool::create(engine->options_.pool_bytes));
-  for (unsigned i = 0; i < engine->options_.cpu_lanes * (engine->options_.has_background ? 2 : 1);
-       ++i) {
-    engine->workers_.emplace_back(Device::kCpu, i >= engine->options_.cpu_lanes).lane =
-        make_cpu_lane();
+  for (const Rank rank : {Rank::kPlain, Rank::kBackground, Rank::kUrgent}) {
+    if (rank != Rank::kPlain && !engine->options_.has_background) break;
+    for (unsigned i = 0; i < engine->options_.cpu_lanes; ++i)
+      engine->workers_.emplace_back(Device::kCpu, rank).lane = make_cpu_lane();
   }
   if (engine->options_.device == DeviceChoice::kCpu) {
     engine->gpu_note_ = "the device is set to cpu";
@@ -106,9 +109,10 @@ Result<std::unique_ptr<Engine>> Engine::start(EngineOptions options) {
 Status Engine::start_gpu() {
   HARTLEY_ASSIGN(gpu_, options_.open_gpu(pool_->memory(), options_.gpus));
   for (unsigned i = 0; i < options_.gpu_lanes * gpu_->count(); ++i) {
-    HARTLEY_ASSIGN(
-        workers_.emplace_back(Device::kGpu, i / gpu_->count() >= options_.gpu_lanes / 2).lane,
-        gpu_->make_lane(options_.batch_bytes));
+    const Rank rank =
+        i / gpu_->count() >= options_.gpu_lanes / 2 ? Rank::kBackground : Rank::kPlain;
+    HARTLEY_ASSIGN(workers_.emplace_back(Device::kGpu, rank).lane,
+                   gpu_->make_lane(options_.batch_bytes));
   }
   if (options_.device == DeviceChoice::kAuto) {
     HARTLEY_ASSIGN(model_, CostModel::calibrate(*workers_.front().lane, *workers_.back().lane,
@@ -137,7 +141,8 @@ Engine::~Engine() {
 }
 
 void Engine::wake_all() {
-  for (Queue* queue : {&for_gpu_, &for_cpu_, &for_background_}) queue->ready.notify_all();
+  for (Queue* queue : {&for_gpu_, &for_cpu_, &for_background_, &for_urgent_})
+    queue->ready.notify_all();
 }
 
 void Engine::fail_gpu(const Status& cause) {
@@ -196,8 +201,9 @@ void Engine::submit(JobPtr job) {
   std::unique_lock lock(mutex_);
   if (gpu_state_ != GpuState::kReady) device = Device::kCpu;
   const bool waits = is_for_background(*job);
+  Queue& on_cpu = job->is_urgent && options_.has_background ? for_urgent_ : for_cpu_;
   Queue& queue = device == Device::kGpu ? (waits ? for_gpu_background_ : for_gpu_)
-                                        : (waits ? for_background_ : for_cpu_);
+                                        : (waits ? for_background_ : on_cpu);
   queue.jobs.push_back({std::move(job), cost});
   queue.total = {queue.total.cpu + cost.cpu, queue.total.gpu + cost.gpu};
   const bool call_gpu = device == Device::kCpu && small_jobs_pay();
@@ -223,6 +229,19 @@ void Engine::run(Job& job) {
     if (run_on(workers_.back(), batch)) return;
   }
   run_on(workers_[is_for_background(job) ? options_.cpu_lanes : 0], batch);
+}
+
+bool Engine::run_if_slight(Job& job) {
+  Cost cost;
+  if (!job.is_urgent || std::max(job.input_bytes(), job.output_bytes()) > kMostSlightBytes ||
+      choose(job, cost) != Device::kCpu)
+    return false;
+  job.submitted = Instant::clock::now();
+  if (job.submitted < next_slight_.load()) return false;
+  next_slight_ = job.submitted + kSlightInterval;
+  thread_local Worker own{.device = Device::kCpu, .lane = make_cpu_lane()};
+  Job* const batch[] = {&job};
+  return run_on(own, batch);
 }
 
 bool Engine::run_on(Worker& worker, std::span<Job* const> batch) {
@@ -257,17 +276,20 @@ std::vector<JobPtr> Engine::take(Queue& queue, size_t most_bytes) {
 
 void Engine::work(Worker& worker) {
   const bool on_gpu = worker.device == Device::kGpu;
-  Queue& own = on_gpu ? for_gpu_ : worker.is_background ? for_background_ : for_cpu_;
+  const bool is_background = worker.rank == Rank::kBackground;
+  Queue& own = on_gpu                         ? for_gpu_
+               : is_background                ? for_background_
+               : worker.rank == Rank::kUrgent ? for_urgent_
+                                              : for_cpu_;
   // On Linux this affects the thread alone. If it fails, the lane merely competes as an equal.
-  if (worker.is_background && !on_gpu) std::ignore = nice(kBackgroundNiceness);
+  if (is_background && !on_gpu) std::ignore = nice(kBackgroundNiceness);
   if (const std::optional<NumaNode> node = worker.lane->node()) node->adopt_thread();
   std::vector<Job*> batch;
   while (true) {
     std::unique_lock lock(mutex_);
     const auto next_queue = [&]() -> Queue* {
       if (!own.jobs.empty()) return &own;
-      if (on_gpu && worker.is_background && !for_gpu_background_.jobs.empty())
-        return &for_gpu_background_;
+      if (on_gpu && is_background && !for_gpu_background_.jobs.empty()) return &for_gpu_background_;
       return on_gpu && small_jobs_pay() ? &for_cpu_ : nullptr;
     };
     own.ready.wait(lock, [&] {

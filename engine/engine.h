@@ -31,7 +31,7 @@ struct EngineOptions {
   unsigned gpu_lanes = 4;       // On each GPU.
   std::vector<int> gpus = {0};  // None stands for all.
   // Costly jobs get CPU lanes of their own, which run only when the others leave time, and may use
-  // only half of the GPU lanes.
+  // only half of the GPU lanes. Urgent jobs get CPU lanes of their own too.
   bool has_background = false;
   // A batch that takes longer on the GPU counts as a failure of it. 0 is no limit.
   Duration gpu_timeout{};
@@ -72,7 +72,7 @@ class Engine {
   std::vector<CostModel::Crossover> crossovers() const;
   // That one job may run on.
   size_t lanes() const {
-    return workers_.size() - (options_.has_background ? options_.cpu_lanes : 0);
+    return workers_.size() - (options_.has_background ? 2 * options_.cpu_lanes : 0);
   }
   size_t gpu_lanes() const { return gpu_ ? options_.gpu_lanes * gpu_->count() : 0; }
   // How many costly jobs one piece of work may have under way, so that others get lanes too.
@@ -89,11 +89,15 @@ class Engine {
   void submit(JobPtr job);
   // Runs the job on this thread, which saves two thread switches when the caller would only wait.
   void run(Job& job);
+  // The same for an urgent job that takes less than waking a lane would, and only now and then.
+  // Returns whether it has run.
+  bool run_if_slight(Job& job);
 
  private:
+  enum class Rank : uint8_t { kPlain, kBackground, kUrgent };
   struct Worker {
     Device device;
-    bool is_background = false;
+    Rank rank = Rank::kPlain;
     std::mutex turn;  // Held while the lane runs.
     std::unique_ptr<Lane> lane;
     std::thread thread;
@@ -128,12 +132,14 @@ class Engine {
   std::string gpu_note_;
   std::atomic<GpuState> gpu_state_ = GpuState::kAbsent;
   std::optional<CostModel> model_;
-  std::deque<Worker> workers_;  // The CPU's, those in the background, then the GPU's.
+  std::atomic<Instant> next_slight_{};
+  std::deque<Worker> workers_;  // The CPU's by rank, then the GPU's.
 
   std::mutex mutex_;
   // Guarded by mutex_.
   Queue for_cpu_;
   Queue for_background_;
+  Queue for_urgent_;
   Queue for_gpu_;
   Queue for_gpu_background_;  // Its lanes wait on for_gpu_.ready, and take those jobs first.
   bool stopping_ = false;

@@ -49,6 +49,7 @@ struct Job {
   std::optional<FrameInput> frame;  // Its rows are among `rows`.
   std::vector<WindowRun> runs;
   bool is_costly = false;  // Its measures are slow enough that other work should go first.
+  bool is_urgent = false;  // It is short and awaited, so on the CPU it queues behind no frame.
   Bytes encoded;           // The output of `frame`; with `decode` set, the input.
 
   bool decode = false;

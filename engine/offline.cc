@@ -126,7 +126,8 @@ Status Processor::add(const RowBlock& block) {
 }
 
 Status Processor::cut_jobs(bool lone_windows) {
-  while (JobPtr job = pipeline_.cut(lone_windows)) {
+  while (JobPtr job =
+             pipeline_.cut(lone_windows ? Pipeline::Lone::kAllowed : Pipeline::Lone::kNever)) {
     queue_.add(std::move(job));
     while (queue_.full()) HARTLEY_TRY(take_one());
   }

@@ -207,15 +207,20 @@ void Pipeline::cut_windows(RowOffset horizon, Job& job) {
   }
 }
 
-JobPtr Pipeline::cut(bool lone_windows) {
+size_t Pipeline::window_jobs_out() const {
+  return std::ranges::count(out_, true, &Out::results_waiting);
+}
+
+JobPtr Pipeline::cut(Lone windows) {
   const RowOffset frame_stop = frame_end();
   const bool with_frame = frame_stop > framed_;
-  if (!with_frame && !(lone_windows && windows_due())) return nullptr;
+  if (!with_frame && !(windows != Lone::kNever && windows_due())) return nullptr;
 
   auto job = std::make_shared<Job>(Job{.owner = ring_, .layout = layout_});
   const RowOffset reach = horizon(with_frame ? frame_stop : ring_->end());
   // A frame does not wait for a measure that is behind it, nor for costly ones.
-  if (!with_frame || (!is_costly_ && reach > framed_)) cut_windows(reach, *job);
+  if (!with_frame || (!is_costly_ && windows != Lone::kAlways && reach > framed_))
+    cut_windows(reach, *job);
   job->is_costly = is_costly_ && !with_frame;
 
   RowOffset first = with_frame ? framed_ : RowOffset::max();

@@ -68,10 +68,12 @@ class Pipeline {
   // Every window that ends at or before this has been handed back.
   RowOffset measured() const;
   size_t jobs_out() const { return out_.size(); }
+  size_t window_jobs_out() const;
 
   // The next job, or null. Windows share a job with the frame that holds their rows, so that those
-  // cross the bus once; a job of windows alone is cut only if `lone_windows` allows.
-  JobPtr cut(bool lone_windows);
+  // cross the bus once, unless they are always to be in lone jobs.
+  enum class Lone : uint8_t { kNever, kAllowed, kAlways };
+  JobPtr cut(Lone windows);
 
   // Frames come in order, and so do results. A frame never waits for a job without one.
   struct Output {

@@ -1,5 +1,7 @@
 #include "load/feeder.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 
 #include "kernels/core/error.h"
@@ -212,6 +214,8 @@ Status Feeder::send_queued(std::unique_lock<std::mutex>& lock) {
 }
 
 Status Feeder::send(std::span<std::atomic<uint64_t>> ends) {
+  // Waking late would count against the daemon.
+  prctl(PR_SET_TIMERSLACK, 1);
   std::unique_lock lock(mutex_);
   is_sending_ = true;
   for (uint32_t number = 0; !schedule_.is_paced() && number < handles_.size(); ++number) {

@@ -102,35 +102,49 @@ void Stream::end_loans() {
   if (!is_working() || !(frames_in_flight() || pipeline.frame_due())) pipeline.ring().own_all();
 }
 
+// A subscriber's windows do not wait for a frame to be encoded, unless that would take the rows of
+// a fast stream over the bus twice.
+bool Stream::wants_prompt_results() const {
+  return result_watchers_.any() && !awake_->replay && !awake_->pipeline->is_costly() &&
+         !(awake_->is_fast && services_.engine.gpu_state() == GpuState::kReady);
+}
+
 void Stream::cut_jobs(Instant now) {
   Pipeline& pipeline = *awake_->pipeline;
-  const Config& config = services_.config;
+  Engine& engine = services_.engine;
   while (pipeline.frame_due() || (!draining_ && pipeline.windows_due())) {
     if (services_.output.is_spent()) return pump_again_soon();
+    const bool is_prompt = wants_prompt_results();
+    const size_t out = is_prompt ? pipeline.window_jobs_out() : pipeline.jobs_out();
+    const Instant deadline = awake_->last_frame_cut + services_.config.batch_deadline;
     if (pipeline.frame_due()) {
+      awake_->is_fast = now < deadline;
       awake_->last_frame_cut = awake_->unframed_since = now;
     } else if (pipeline.measured() < std::min(pipeline.framed(), pipeline.ring().end()) ||
                awake_->limit <= accepted_) {
       // The measures are behind, so they get all the lanes, or their share of them if they are
       // costly.
-      const Engine& engine = services_.engine;
-      if (pipeline.jobs_out() >= (pipeline.is_costly() ? engine.costly_share() : engine.lanes()))
-        return;
-    } else if (pipeline.jobs_out() > 0) {
+      if (out >= (pipeline.is_costly() ? engine.costly_share() : engine.lanes())) return;
+    } else if (out > 0) {
       // Windows gather while a job is out, so their batches grow with the load.
       return;
-    } else if (const Instant due = awake_->last_frame_cut + config.batch_deadline; now < due) {
+    } else if (awake_->is_fast && !is_prompt && now < deadline) {
       // A fast stream's windows wait a moment for its next frame, to cross the bus with it.
-      return pump_again_by(due);
+      return pump_again_by(deadline);
     }
-    const JobPtr job = pipeline.cut(true);
+    const JobPtr job = pipeline.cut(is_prompt ? Pipeline::Lone::kAlways : Pipeline::Lone::kAllowed);
+    job->is_urgent = is_prompt && !job->frame;
+    if (engine.run_if_slight(*job)) {
+      take_output(*job);
+      continue;
+    }
     if (job->frame) job->frame->header.bookmark = awake_->bookmarks.at(job->frame->header.end());
     job->on_done =
         event([this, &done = *job, held = services_.output.hold(job->output_bytes())]() mutable {
           held.reset();
           take_output(done);
         });
-    services_.engine.submit(job);
+    engine.submit(job);
   }
 }
 

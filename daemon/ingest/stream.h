@@ -112,7 +112,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
     // When the oldest row that is in no frame arrived, or a little later.
     Instant unframed_since;
     Instant last_frame_cut;
-    double patience = 1;  // From 0 to 1, drawn afresh for each frame.
+    bool is_fast = false;  // Its last two frames were cut within the batch deadline.
+    double patience = 1;   // From 0 to 1, drawn afresh for each frame.
     Instant last_journaled;
     std::optional<Instant> blocked_since;
     std::optional<Instant> gap_since;
@@ -155,6 +156,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void set_alarm();
   void begin_frame();
   void end_frame_if_old(Instant now);
+  bool wants_prompt_results() const;
   void cut_jobs(Instant now);
   void end_loans();
   void take_output(const Job& job);

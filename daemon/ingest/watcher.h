@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <set>
@@ -35,6 +36,10 @@ class Watchers {
   void add(const std::shared_ptr<Watcher>& watcher) {
     std::erase_if(all_, [](const std::weak_ptr<Watcher>& weak) { return weak.expired(); });
     all_.push_back(watcher);
+  }
+
+  bool any() const {
+    return std::ranges::any_of(all_, [](const auto& weak) { return !weak.expired(); });
   }
 
   void poke(StreamId id) const {

@@ -48,7 +48,7 @@ TEST(Pipeline, MakesProgressOnItsFloor) {
       const RowOffset room = ring.reserve(RowOffset(1 << 30));
       EXPECT_GT(room, ring.end()) << spec;
       ring.extend_to(room);
-      while (const JobPtr job = pipeline.cut(true)) pipeline.finish(*job);
+      while (const JobPtr job = pipeline.cut(Pipeline::Lone::kAllowed)) pipeline.finish(*job);
       pipeline.release(RowOffset::max());
     }
     rival.give(taken.size(), taken);
@@ -119,9 +119,9 @@ TEST(Pipeline, AFrameAndItsWindowsShareOneJob) {
   pipeline.set_chain(Codec().chain);
   ASSERT_TRUE(is_ok(pipeline.set_measures({{0, value_of(parse_measure("shannon", {}))}})));
   pipeline.ring().extend_to(pipeline.ring().reserve(RowOffset(2 * kMiB + 5)));
-  const JobPtr first = pipeline.cut(false);
-  const JobPtr second = pipeline.cut(false);
-  EXPECT_EQ(pipeline.cut(true), nullptr);
+  const JobPtr first = pipeline.cut(Pipeline::Lone::kNever);
+  const JobPtr second = pipeline.cut(Pipeline::Lone::kNever);
+  EXPECT_EQ(pipeline.cut(Pipeline::Lone::kAllowed), nullptr);
   EXPECT_EQ(first->input_bytes(), kMiB);
   EXPECT_TRUE(first->frame.has_value());
   EXPECT_EQ(first->result_count(), 1024U);
@@ -154,7 +154,7 @@ struct ManyStreams {
       pipeline.ring().write(RowSpans::of(rows.back()));
       pipeline.ring().extend_to(rows.back().end());
       pipeline.flush();
-      jobs.push_back(pipeline.cut(true));
+      jobs.push_back(pipeline.cut(Pipeline::Lone::kAllowed));
     }
   }
 
