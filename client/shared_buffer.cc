@@ -16,7 +16,8 @@ namespace hartley {
 
 Result<std::unique_ptr<SharedBuffer>> SharedBuffer::create(size_t bytes) {
   Descriptor file(memfd_create("hartley", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!file.ok() || ftruncate(file.get(), static_cast<off_t>(bytes)) != 0 ||
+  // Allocated here, since a page is charged to the process that touches it first.
+  if (!file.ok() || fallocate(file.get(), 0, 0, static_cast<off_t>(bytes)) != 0 ||
       fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0)
     return system_error("create", "a shared buffer");
   void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);

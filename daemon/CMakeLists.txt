@@ -35,6 +35,7 @@ hartley_layer(daemon
   rpc/reflection.cc
   rpc/request_source.cc
   rpc/row_cursor.cc
+  rpc/seek.cc
   rpc/server.cc
   rpc/service.cc
   rpc/shared_buffers.cc

@@ -1,5 +1,7 @@
 #include "daemon/node.h"
 
+#include <algorithm>
+
 #include "daemon/store/local_store.h"
 #include "daemon/store/memory_store.h"
 
@@ -81,7 +83,12 @@ Result<std::unique_ptr<Node>> Node::start(const Config& config, Metrics& metrics
 
 Status Node::drain() {
   HARTLEY_TRY(registry_->drain(services_->config.shutdown_timeout));
-  store_->mark_complete();
+  // Rows that a start left in the journal may be there still, and the next must miss it if it goes.
+  const auto is_framed = [](const StreamPtr& stream) {
+    const Stream::Standing standing = stream->standing();
+    return standing.framed == standing.accepted;
+  };
+  if (std::ranges::all_of(registry_->list(), is_framed)) store_->mark_complete();
   return {};
 }
 

@@ -12,6 +12,18 @@
 namespace hartley {
 namespace {
 
+// A call to a GPU that is stuck may never return, so it gets a thread that can be left behind.
+template <typename Call>
+std::shared_ptr<void> unless_failed(const std::atomic<bool>& has_failed, Call call) {
+  std::packaged_task<std::shared_ptr<void>()> task(std::move(call));
+  auto outcome = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (outcome.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+    if (has_failed) return nullptr;
+  }
+  return outcome.get();
+}
+
 constexpr unsigned kMostDefaultLanes = 16;
 constexpr size_t kMostBatchJobs = 4096;
 // Pages that are given back must be faulted in again, which is worth it only beyond this.
@@ -140,6 +152,17 @@ Engine::~Engine() {
   }
 }
 
+std::shared_ptr<void> Engine::pin(std::span<uint8_t> memory) {
+  if (gpu_state_ != GpuState::kReady) return nullptr;
+  std::shared_ptr<void> pinned =
+      unless_failed(*has_failed_, [gpu = gpu_.get(), memory] { return gpu->pin(memory); });
+  if (!pinned) return nullptr;
+  return {memory.data(), [pinned = std::move(pinned), has_failed = has_failed_](void*) mutable {
+            unless_failed(*has_failed,
+                          [last = std::move(pinned)]() mutable { return last = nullptr; });
+          }};
+}
+
 void Engine::wake_all() {
   for (Queue* queue : {&for_gpu_, &for_cpu_, &for_background_, &for_urgent_})
     queue->ready.notify_all();
@@ -149,6 +172,7 @@ void Engine::fail_gpu(const Status& cause) {
   {
     const std::lock_guard lock(mutex_);
     if (gpu_state_.exchange(GpuState::kFailed) == GpuState::kFailed) return;
+    *has_failed_ = true;
     for (const auto& [from, to] :
          {std::pair(&for_gpu_, &for_cpu_), std::pair(&for_gpu_background_, &for_background_)}) {
       for (Queued& queued : std::exchange(from->jobs, {})) to->jobs.push_back(std::move(queued));

@@ -80,10 +80,8 @@ class Engine {
     return options_.has_background ? std::max<size_t>(lanes() / 2, 1) : 4 * lanes();
   }
 
-  // As Gpu::pin() does.
-  std::shared_ptr<void> pin(std::span<uint8_t> memory) {
-    return gpu_state_ == GpuState::kReady ? gpu_->pin(memory) : nullptr;
-  }
+  // As Gpu::pin() does, but neither end waits for a GPU that has failed.
+  std::shared_ptr<void> pin(std::span<uint8_t> memory);
 
   // Calls the job's on_done when it has run.
   void submit(JobPtr job);
@@ -131,6 +129,7 @@ class Engine {
   std::unique_ptr<Gpu> gpu_;
   std::string gpu_note_;
   std::atomic<GpuState> gpu_state_ = GpuState::kAbsent;
+  const std::shared_ptr<std::atomic<bool>> has_failed_ = std::make_shared<std::atomic<bool>>();
   std::optional<CostModel> model_;
   std::atomic<Instant> next_slight_{};
   std::deque<Worker> workers_;  // The CPU's by rank, then the GPU's.

@@ -1,5 +1,6 @@
 // A GPU lane copies a batch in, runs its kernels and brings the output back, on its own CUDA
 // stream. With several lanes, one's copies overlap another's kernels.
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
@@ -25,13 +26,22 @@ struct Results {
   size_t doubles() const { return count + ceil_div(count, sizeof(double)); }
 };
 
-// Makes a GPU this thread's current one for a while.
+// The runtime cannot tell: it answers GPU 0 for a thread that has used none.
+bool thread_has_context() {
+  static const auto get_current = reinterpret_cast<int (*)(void**)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuCtxGetCurrent"));
+  void* context = nullptr;
+  return get_current == nullptr || get_current(&context) != 0 || context != nullptr;
+}
+
+// Makes a GPU this thread's current one for a while. Going back to a GPU that the thread never
+// used would make a context there.
 class OnDevice {
  public:
   explicit OnDevice(int index) {
     gpu::check(cudaGetDevice(&before_), "use a GPU");
+    moved_ = index != before_ && thread_has_context();
     if (index != before_) gpu::check(cudaSetDevice(index), "use a GPU");
-    moved_ = index != before_;
   }
   ~OnDevice() {
     if (moved_) cudaSetDevice(before_);

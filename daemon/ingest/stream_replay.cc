@@ -53,7 +53,11 @@ void Stream::replay() {
       // The next pump frees what no window needs.
       pump_again_by(Instant());
     }
-    if (room < replay.rows.end()) return pump_again_soon();
+    if (room < replay.rows.end()) {
+      // Rows from the journal leave the ring only in a frame.
+      if (services_.engine.pool().is_short() && !frames_in_flight()) awake_->pipeline->flush();
+      return pump_again_soon();
+    }
   }
   if (ring.end() < extent_.end) return read_for_replay();
   if (tail_ && ring.end() < accepted_) {

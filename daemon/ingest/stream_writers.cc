@@ -227,7 +227,7 @@ void Stream::drop_early_rows() {
 }
 
 Acks Stream::acks(const Link& link) const {
-  // A resend may be read from the buffer until this link has taken it, however far the stream is.
+  // Rows that another link brought first may still come on this one, from its buffer.
   const RowOffset released =
       std::min(link.awaits_kept, awake_ ? awake_->pipeline->ring().owned_end() : accepted_);
   return {accepted_, durable_, awake_ ? awake_->offered : accepted_, extent_.end, released};
@@ -248,7 +248,9 @@ void Stream::serve_links() {
     close_links(error(Code::kUnavailable, "the daemon is shutting down"));
   for (size_t i = links_.size(); i-- > 0;) {
     Link& link = *links_[i];
-    const bool safe = kept() >= link.awaits_kept && extent_.end >= link.awaits_framed;
+    // An open waits for earlier calls' buffers too, since its writer may reuse them.
+    const bool safe = kept() >= link.awaits_kept && extent_.end >= link.awaits_framed &&
+                      acks(link).released == link.awaits_kept;
     if (link.state == Link::State::kOpening) {
       if (!safe || saves_ > 0 || !awake_ || awake_->replay) continue;
       link.state = Link::State::kOpen;
@@ -259,8 +261,7 @@ void Stream::serve_links() {
       // Called even if a wake is pending, since a chunk or a close may be waiting for this.
       link.woken = true;
       link.wake();
-    } else if (link.state == Link::State::kClosing && safe &&
-               acks(link).released == link.awaits_kept) {
+    } else if (link.state == Link::State::kClosing && safe) {
       close_link(link, {});
     } else if (link.told && is_worth_telling(*link.told, link)) {
       wake_for_news(link);

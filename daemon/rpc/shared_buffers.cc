@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "daemon/log.h"
 #include "proto/descriptor.h"
 #include "proto/handover.h"
 
@@ -140,6 +141,9 @@ Result<SharedBuffers::Buffer> SharedBuffers::map(int file) {
     return system_error("map", "the buffer");
   mapping->bytes = bytes;
   mapping->pinned = services_.engine.pin(bytes);
+  if (!mapping->pinned && services_.engine.gpu_state() == GpuState::kReady)
+    log::warn("a shared buffer of {} cannot be pinned, so copies from it are slower",
+              format_size(size));
   *mapped_bytes_ += size;
   mapping->counted = {nullptr, [total = mapped_bytes_, size](void*) { *total -= size; }};
 

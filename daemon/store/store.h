@@ -46,8 +46,8 @@ class Store {
   virtual bool is_durable() const = 0;
   // Changes whenever rows that were accepted may have been lost.
   virtual uint64_t era() const = 0;
-  // Says that every accepted row is durable and no more will come, so that the next start keeps the
-  // era.
+  // Says that every accepted row is in a frame and no more will come, so that the next start keeps
+  // the era.
   virtual void mark_complete() = 0;
   // The streams that were there at start. Call it once.
   virtual std::vector<StoredStream> take_streams() = 0;

@@ -98,6 +98,29 @@ TEST(GpuFailure, ABatchThatNeverReturnsIsRedoneAndDoesNoHarmIfItDoes) {
   });
 }
 
+TEST(GpuFailure, UnpinningDoesNotWaitForOneThatIsStuck) {
+  in_own_process([] {
+    static std::latch never(1);
+    EngineOptions options{.pool_bytes = size_t{16} << 20,
+                          .gpu_timeout = std::chrono::milliseconds(100)};
+    use_pretend_gpu(options, [] {
+      never.wait();
+      return Status();
+    });
+    Bytes memory(4096);
+    const auto engine = value_of(Engine::start(options));
+    std::shared_ptr<void> pinned = engine->pin(memory);
+    ASSERT_TRUE(pinned);
+    const JobPtr job = Job::encoding(frame_input(describe(SampleType::kU8, 1), Codec().chain,
+                                                 RowOffset(), SpanList(memory), {}, {}));
+    job->on_done = [] {};
+    engine->submit(job);
+    pinned.reset();
+    EXPECT_EQ(engine->gpu_state(), GpuState::kFailed);
+    EXPECT_FALSE(engine->pin(memory));
+  });
+}
+
 TEST(GpuFailure, OneThatCannotStartIsReportedAndTheCpuDoesTheWork) {
   Rig rig;
   rig.surroundings.adjust_engine = [](EngineOptions& options) {

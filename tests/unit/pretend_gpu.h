@@ -4,7 +4,8 @@
 
 namespace hartley::testing {
 
-// Its lanes ask `before` at each batch and, unless that fails, run it on the CPU.
+// Its lanes ask `before` at each batch and, unless that fails, run it on the CPU. Unpinning asks
+// too.
 inline void use_pretend_gpu(EngineOptions& options, const std::function<Status()>& before) {
   struct PretendLane : Lane {
     explicit PretendLane(std::function<Status()> given) : before(std::move(given)) {}
@@ -21,6 +22,9 @@ inline void use_pretend_gpu(EngineOptions& options, const std::function<Status()
     size_t count() const override { return 1; }
     Result<std::unique_ptr<Lane>> make_lane(size_t) override {
       return {std::make_unique<PretendLane>(before)};
+    }
+    std::shared_ptr<void> pin(std::span<uint8_t> memory) override {
+      return {memory.data(), [ask = before](void*) { std::ignore = ask(); }};
     }
     std::function<Status()> before;
   };

@@ -79,6 +79,25 @@ TEST_P(SharedRows, TheWriterMayReuseWhatIsReleasedAndGetsItAllBackWithNoFlush) {
   EXPECT_EQ(back.end, end + 1);
 }
 
+TEST_P(SharedRows, TheNextOpenFreesTheBufferOfALostCall) {
+  Rig rig;
+  rig.config.device = GetParam() == Device::kGpu ? DeviceChoice::kGpu : DeviceChoice::kCpu;
+  ASSERT_TRUE(is_ok(rig.start()));
+  auto writer = rig.writer("a");
+  for (int round = 0; round < 8; ++round) {
+    const RowOffset first = writer->sent();
+    const auto buffer = std::make_shared<Bytes>(slice(rig_rows(), first, first + 40'000).samples);
+    writer->send_shared(buffer, true);
+    writer.reset();
+    writer = rig.writer("a");
+    std::ranges::fill(*buffer, 0xEE);
+  }
+  ASSERT_TRUE(is_ok(writer->write(1)));
+  const ReadBack back = rig.read_back("a");
+  EXPECT_TRUE(is_ok(back.wrong));
+  EXPECT_EQ(back.end.value, 320'001);
+}
+
 HARTLEY_ON_EACH_DEVICE(SharedRows);
 
 TEST(SharedRowsOnAFailingDisk, AreCopiedSoThatTheWriterCanGo) {
