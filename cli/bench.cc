@@ -1,10 +1,12 @@
+#include <unistd.h>
+
 #include <cmath>
 #include <csignal>
 #include <numbers>
 #include <random>
 
+#include "cli/bench_report.h"
 #include "cli/options.h"
-#include "cli/printing.h"
 #include "daemon/store/records.h"
 #include "load/load.h"
 
@@ -12,6 +14,8 @@ namespace hartley::cli {
 namespace {
 
 constexpr uint64_t kMostSignalBytes = uint64_t{64} << 20;
+// A frame ends at each lap of the signal.
+constexpr uint64_t kLeastSignalBytes = uint64_t{16} << 10;
 constexpr uint64_t kMostChunkBytes = uint64_t{2} << 20;
 constexpr uint64_t kMostStreams = 100'000;
 constexpr uint64_t kMostConnections = 256;
@@ -20,10 +24,17 @@ constexpr uint64_t kFastConnections = 8;
 constexpr uint64_t kStreamsPerConnection = 2500;
 // Beyond this the schedule itself takes a core.
 constexpr double kMostChunksPerSecond = 1e7;
-constexpr std::array<std::pair<const char*, double>, 5> kQuantiles = {
-    {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}, {"max", 1}}};
 
 std::atomic<bool> is_interrupted = false;
+
+// Only Ctrl-C comes twice on purpose.
+void interrupt(int signal) {
+  constexpr std::string_view kWord =
+      "\nhartley: waiting for the daemon to finish; Ctrl-C now leaves the streams\n";
+  if (!is_interrupted.exchange(true))
+    std::ignore = write(STDERR_FILENO, kWord.data(), kWord.size());
+  if (signal == SIGINT) std::signal(SIGINT, SIG_DFL);
+}
 
 // Three axes of vibration: two tones and noise.
 void simulate(LoadOptions& load) {
@@ -48,61 +59,17 @@ Status read_signal(const InputOptions& input, LoadOptions& load) {
     if (block.rows == 0) break;
     ByteWriter(load.signal).raw(block.samples);
   }
-  if (load.signal.empty()) return error(Code::kInvalid, "{} has no rows", opened.input->name());
+  if (load.signal.size() < kLeastSignalBytes) {
+    return error(Code::kUsage, "{} has {} of rows; a signal needs {} or more", opened.input->name(),
+                 format_size(load.signal.size()), format_size(kLeastSignalBytes));
+  }
+  if (load.signal.size() < kFrameBytes / 4)
+    say("hartley: the signal is far shorter than a frame, which lowers the speed and the ratio");
   const Description& found = opened.source->description();
   load.spec.description = {.type = found.type, .channels = found.channels};
+  if (found.clock.kind == Clock::Kind::kRate)
+    load.spec.description.clock = {Clock::Kind::kRate, found.clock.rate, true};
   return {};
-}
-
-double milliseconds(Duration time) {
-  return std::chrono::duration<double, std::milli>(time).count();
-}
-
-auto stages_of(const LoadReport& report) {
-  return std::array{std::pair("accepted", &report.accepted), std::pair("durable", &report.durable),
-                    std::pair("result", &report.results)};
-}
-
-double offered_bytes(const LoadOptions& load) {
-  return load.rate * load.streams * load.spec.description.row_bytes();
-}
-
-void print_json(const LoadOptions& load, const LoadReport& report) {
-  std::string latencies;
-  for (const auto& [stage, times] : stages_of(report)) {
-    if (times->count() == 0) continue;
-    latencies +=
-        fmt::format(R"({}"{}":{{"count":{})", latencies.empty() ? "" : ",", stage, times->count());
-    for (const auto& [name, share] : kQuantiles)
-      latencies += fmt::format(R"(,"{}":{})", name, milliseconds(times->quantile(share)));
-    latencies += "}";
-  }
-  fmt::print(R"({{"streams":{},"connections":{},"chunk_rows":{},"rows":{},"bytes":{},"seconds":{},)"
-             R"("bytes_per_second":{},"offered_bytes_per_second":{},"ratio":{},)"
-             R"("verified_rows":{},"latency_ms":{{{}}}}})"
-             "\n",
-             load.streams, load.connections, load.chunk_rows, report.rows, report.bytes,
-             report.seconds, static_cast<double>(report.bytes) / report.seconds,
-             load.rate > 0 ? json_number(offered_bytes(load)) : "null", json_number(report.ratio),
-             report.verified_rows, latencies);
-}
-
-void print_summary(const LoadOptions& load, const LoadReport& report) {
-  const double speed = static_cast<double>(report.bytes) / report.seconds;
-  fmt::print("throughput  {:.4g} MB/s{}, {:.0f} rows/s\n", speed / 1e6,
-             load.rate > 0 ? fmt::format(" of {:.4g} offered", offered_bytes(load) / 1e6) : "",
-             static_cast<double>(report.rows) / report.seconds);
-  fmt::print("ratio       {:.2f}\nverified    {} rows, read back\n\n", report.ratio,
-             report.verified_rows);
-  std::vector<std::vector<std::string>> table = {{"latency (ms)", "count"}};
-  for (const auto& [name, share] : kQuantiles) table[0].emplace_back(name);
-  for (const auto& [stage, times] : stages_of(report)) {
-    if (times->count() == 0) continue;
-    table.push_back({stage, std::to_string(times->count())});
-    for (const auto& [name, share] : kQuantiles)
-      table.back().push_back(fmt::format("{:.2f}", milliseconds(times->quantile(share))));
-  }
-  print_table(table);
 }
 
 struct Bench {
@@ -120,24 +87,23 @@ struct Bench {
   Status run() {
     HARTLEY_ASSIGN(const Style style, parse_style(format, false));
     HARTLEY_ASSIGN(LoadOptions load, plan());
-    say("{} streams of {} x {} on {} connections, in chunks of {} rows, for {}", load.streams,
-        name_of(load.spec.description.type), load.spec.description.channels.size(),
-        load.connections, load.chunk_rows, format_duration(load.duration));
+    say("{}/*: {} of {} x {} on {}{}, in chunks of {}, for {}", load.spec.description.name,
+        counted(load.streams, "stream"), name_of(load.spec.description.type),
+        load.spec.description.channels.size(), counted(load.connections, "connection"),
+        load.shares_memory ? " with shared memory" : "", counted(load.chunk_rows, "row"),
+        format_duration(load.duration));
     bool has_started = false;
     load.on_start = [&] { has_started = true; };
     load.stop = &is_interrupted;
-    for (const int stop : {SIGINT, SIGTERM}) {
-      std::signal(stop, [](int received) {
-        is_interrupted = true;
-        std::signal(received, SIG_DFL);
-      });
-    }
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, interrupt);
     const Result<LoadReport> report = run_load(load);
-    if (report.ok()) (style == Style::kJson ? print_json : print_summary)(load, *report);
+    if (report.ok()) print_report(style, load, *report);
     const Status printed = flush_output();
+    if (!keeps && load.streams > kStreamsPerConnection) say("deleting the streams");
     const Status deleted = keeps ? Status() : delete_load_streams(load);
     if (has_started && (keeps || !deleted.ok()))
-      say("hartley: the streams {}/* are left", load.spec.description.name);
+      say("hartley: the streams {0}/* are left; hartley streams delete '{0}/*' --all removes them",
+          load.spec.description.name);
     HARTLEY_TRY(report.status());
     HARTLEY_TRY(printed);
     return deleted;
@@ -166,7 +132,7 @@ struct Bench {
     } else {
       return error(Code::kUsage, "the options that describe a signal need its FILE");
     }
-    load.spec.description.clock = clock;
+    if (load.rate > 0) load.spec.description.clock = clock;
     load.spec.description.name = fmt::format("bench/{:08x}", random_number() >> 32);
     HARTLEY_TRY(plan_chunks(load));
     return load;
@@ -187,7 +153,7 @@ struct Bench {
       return error(Code::kUsage, "that is over 10 million chunks a second; raise --chunk-rows");
     if (load.rate > 0 && chunks * std::chrono::duration<double>(load.duration).count() < 1)
       return error(Code::kUsage, "no stream would fill a chunk; raise --duration or --rate");
-    const bool is_slow = load.rate > 0 && offered_bytes(load) < 1e8;
+    const bool is_slow = load.rate > 0 && load.rate * load.streams * description.row_bytes() < 1e8;
     load.connections = is_slow ? ceil_div<uint64_t>(load.streams, kStreamsPerConnection)
                                : std::min<uint64_t>(load.streams, kFastConnections);
     if (connections.empty()) return {};
@@ -204,16 +170,16 @@ void add_bench(Command& root) {
                              "hartley bench --streams 1000 --rate 100 --duration 30s");
   Bench& bench = command.runs<Bench>();
   command.argument("FILE", bench.input.path,
-                   "The signal: a raw, CSV, WAV or .hty file (default: simulated vibration)",
-                   false);
+                   "The signal: a file as for push (default: simulated vibration)", false);
   command.option("--streams", "N", bench.streams, "How many (default 8)");
   command.option("--rate", "HZ", bench.input.rate,
                  "Each stream's rows per second (default: as many as the daemon takes)");
   command.option("--chunk-rows", "N", bench.chunk_rows,
                  "The rows in a chunk (default: those of 100 ms, up to 1 MiB)");
   command.option("--duration", "DURATION", bench.duration, "How long to send (default 10s)");
-  command.option("--connections", "N", bench.connections,
-                 "More than the streams spreads each over several (default: by the load)");
+  command.option(
+      "--connections", "N", bench.connections,
+      "Up to 256. More than the streams spreads each over several (default: by the load)");
   command.flag("--shared-memory", bench.shares_memory, "Send through it, to a server at unix:PATH");
   declare_measures(command, bench.spec.measures);
   command.option("--codec", "SPEC", bench.spec.codec,

@@ -5,6 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "cli/outline.h"
+#include "cli/progress.h"
 #include "kernels/core/error.h"
 
 namespace CLI {
@@ -20,6 +22,10 @@ class Command {
   static int main(int argc, char** argv, void (*declare)(Command&));
 
   Command add(const std::string& name, const std::string& help, const std::string& example = "");
+  // The same command, whose next options are listed under this title.
+  Command group(const std::string& title) const { return {app_, chosen_, title}; }
+  Outlines outlines() const;
+
   void argument(const std::string& name, std::string& value, const std::string& help,
                 bool required = true);
   void more_arguments(const std::string& name, std::vector<std::string>& values,
@@ -43,11 +49,13 @@ class Command {
   }
 
  private:
-  Command(CLI::App& app, std::function<Status()>& chosen) : app_(app), chosen_(chosen) {}
+  Command(CLI::App& app, std::function<Status()>& chosen, std::string group = "Options")
+      : app_(app), chosen_(chosen), group_(std::move(group)) {}
   void on_chosen(std::function<Status()> run);
 
   CLI::App& app_;
   std::function<Status()>& chosen_;
+  std::string group_;
 };
 
 void add_serve(Command& root);
@@ -66,10 +74,13 @@ void add_check(Command& root);
 void add_holds(Command& root);
 void add_backup(Command& root);
 void add_bench(Command& root);
+void add_completions(Command& root);
+void add_man(Command& root);
 
 // A line on the standard error.
 template <typename... Args>
 void say(fmt::format_string<Args...> format, Args&&... args) {
+  erase_progress();
   fmt::print(stderr, "{}\n", fmt::format(format, std::forward<Args>(args)...));
 }
 

@@ -15,9 +15,29 @@ struct Compress {
       return error(Code::kUsage,
                    "name the output with -o FILE.hty, or -o - for the standard output");
     HARTLEY_ASSIGN(const Codec chosen, parse_codec(codec));
-    HARTLEY_ASSIGN(const InputOptions::Opened opened, input.open());
+    HARTLEY_ASSIGN(const std::vector<InputOptions::Opened> parts, input.open_parts());
+    if (parts.size() > 1 && output.path == "-")
+      return error(Code::kUsage,
+                   "{} has several rates, so name a file with -o, or choose one with --rate",
+                   parts[0].input->name());
+    // None is begun while the name of another is taken.
+    for (const InputOptions::Opened& part : std::span(parts).subspan(1))
+      HARTLEY_TRY(output_of(part).create(Format::kHty).status());
+    for (const InputOptions::Opened& part : parts) HARTLEY_TRY(compress(part, chosen));
+    return {};
+  }
+
+  // night.hty becomes night.256Hz.hty.
+  OutputOptions output_of(const InputOptions::Opened& opened) const {
+    OutputOptions own = output;
+    if (!opened.part.empty())
+      own.path.insert(own.path.size() - (own.path.ends_with(".hty") ? 4 : 0), "." + opened.part);
+    return own;
+  }
+
+  Status compress(const InputOptions::Opened& opened, const Codec& chosen) const {
     const Description& description = opened.source->description();
-    HARTLEY_ASSIGN(const auto file, output.create(Format::kHty));
+    HARTLEY_ASSIGN(const auto file, output_of(opened).create(Format::kHty));
     HARTLEY_ASSIGN(const auto engine,
                    device.start_engine(*opened.input, Processor::pool_bytes(description, {})));
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/options.h"
 #include "engine/file_codec.h"
 
@@ -14,12 +16,19 @@ struct Decompress {
     HARTLEY_ASSIGN(const auto input, Input::open(path));
     HARTLEY_ASSIGN(HtyReader reader, HtyReader::open(*input));
     HARTLEY_ASSIGN(const auto file, output.create(format));
-    HARTLEY_ASSIGN(const auto sink, open_sink(*file, format, reader.description()));
+    HARTLEY_ASSIGN(const auto sink, output.open_rows(*file, format, reader.description()));
     HARTLEY_ASSIGN(const auto engine,
                    device.start_engine(*input, Processor::pool_bytes(reader.description(), {})));
+    ProgressLine progress;
+    const bool shows_progress = isatty(file->descriptor()) == 0;
+    const auto write = [&](const RowBlock& block) {
+      if (shows_progress)
+        progress.show(file->written(), share_of(input->position(), input->size()));
+      return sink->write(block);
+    };
     HARTLEY_TRY(decode_file(
         *engine, reader,
-        {.rows = [&](const RowBlock& block) { return sink->write(block); },
+        {.rows = write,
          .gap = [&](const Gap& gap) { return output.allow(gap); },
          .cut = [&](const Status& damage, RowOffset end) { return allow_cut(damage, end); },
          .skips_damage = output.skip_gaps}));

@@ -1,7 +1,6 @@
 #include "engine/distance.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -20,15 +19,11 @@ constexpr uint64_t kSymbolWork = 60;
 
 bool is_stream(const std::string& name) { return name.starts_with(kStreamPrefix); }
 
-Status show_progress(Progress progress) {
-  static const bool is_seen = isatty(STDERR_FILENO) != 0;
-  const uint64_t percent = 100 * progress.done / progress.total;
-  if (!is_seen || percent == 100 * (progress.done - 1) / progress.total) return {};
-  fmt::print(stderr, "\r\033[K{}",
-             progress.done == progress.total
-                 ? ""
-                 : fmt::format("{}%: {} of {} parses", percent, progress.done, progress.total));
-  return {};
+std::function<Status(Progress)> progress_shown() {
+  return [line = std::make_shared<ProgressLine>()](Progress progress) {
+    line->show(std::nullopt, share_of(progress.done, progress.total));
+    return Status();
+  };
 }
 
 template <typename Items, typename Text>
@@ -171,7 +166,7 @@ struct Distance {
     HARTLEY_ASSIGN(const auto engine,
                    device.start_engine(2 * each * pairs * kSymbolWork,
                                        Processor::pool_bytes({.channels = {{}}}, {})));
-    return comparison.run(*engine, show_progress);
+    return comparison.run(*engine, progress_shown());
   }
 
   // stream:NAME or stream:NAME@FROM..TO, where either end may be left out.
@@ -186,7 +181,7 @@ struct Distance {
       if (dots == std::string::npos)
         return error(Code::kUsage, "{} must be stream:NAME or stream:NAME@FROM..TO",
                      quoted_text(text));
-      HARTLEY_ASSIGN(const Zone zone, reading.zone.apply());
+      HARTLEY_ASSIGN(const Zone zone, parse_zone_option(reading.timezone));
       HARTLEY_ASSIGN(sequence.from,
                      parse_position(sequence.name, text.substr(at + 1, dots - at - 1), zone, client,
                                     sequence.stream));
@@ -210,7 +205,7 @@ struct Distance {
                                      : read_file(name, is_reference, comparison.takes_bytes()));
       return {};
     }));
-    return client.distance(sequences, options, show_progress);
+    return client.distance(sequences, options, progress_shown());
   }
 };
 

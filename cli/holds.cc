@@ -53,12 +53,12 @@ struct Change {
 struct Set : Change {
   std::string from;
   std::string to;
-  ZoneOption zone;
+  std::string zone;
   bool force = false;
 
   Status run() const {
     HARTLEY_TRY(check_stream_name(stream));
-    HARTLEY_ASSIGN(const Zone in_zone, zone.apply());
+    HARTLEY_ASSIGN(const Zone in_zone, parse_zone_option(zone));
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_ASSIGN(const Position start, parse_position("--from", from, in_zone, client, stream));
     HARTLEY_ASSIGN(const Position end, parse_position("--to", to, in_zone, client, stream));
@@ -98,16 +98,19 @@ void add_holds(Command& root) {
   command.option("--format", "FORMAT", list.format, "table (the default) or json");
   list.server.declare(command);
 
-  Command setting = command.add("set", "Keep a range of rows, and their results, past retention");
+  Command setting =
+      command.add("set", "Keep a range of rows, and their results, past retention",
+                  "hartley holds set rig/motor bearing-failure --from +60s --to +90s");
   Set& set = setting.runs<Set>();
   set.declare(setting, list.server);
   setting.option("--from", "OFFSET|TIME", set.from, "The first row (default: the oldest)");
   setting.option("--to", "OFFSET|TIME", set.to,
                  "The first row to leave out (default: none, so later rows are held too)");
   setting.flag("--force", set.force, "Replace a hold of that name");
-  set.zone.declare(setting);
+  declare_zone(setting, set.zone);
 
-  Command deleting = command.add("delete", "Leave a held range to retention again");
+  Command deleting = command.add("delete", "Leave a held range to retention again",
+                                 "hartley holds delete rig/motor bearing-failure");
   deleting.runs<Delete>().declare(deleting, list.server);
 }
 

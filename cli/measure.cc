@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/options.h"
+#include "cli/plot.h"
 #include "cli/printing.h"
 #include "engine/file_measure.h"
 
@@ -29,10 +30,39 @@ struct MeasureInput {
   Measures measures;
   DeviceOption device;
   std::string format = "table";
+  OutputOptions picture;
 
   Status run() const {
     HARTLEY_ASSIGN(const Style style, parse_style(format, true));
-    HARTLEY_ASSIGN(const InputOptions::Opened opened, input.open());
+    std::unique_ptr<Output> file;
+    if (!picture.path.empty()) {
+      if (!lower_case(picture.path).ends_with(".svg"))
+        return error(Code::kUsage, "--plot draws SVG, so its file must end in .svg");
+      HARTLEY_ASSIGN(file, picture.create(Format::kCsv));
+    }
+    HARTLEY_ASSIGN(const std::vector<InputOptions::Opened> parts, input.open_parts());
+    ResultPrinter printer(style, false,
+                          parts[0].source->description().clock.kind != Clock::Kind::kNone);
+    Plot plot;
+    for (const InputOptions::Opened& part : parts)
+      HARTLEY_TRY(measure(part, printer, file ? &plot : nullptr));
+    if (!file) return {};
+    HARTLEY_TRY(file->write(bytes_of(plot.svg(parts[0].input->name()))));
+    return file->commit();
+  }
+
+  static Status check_drawable(const Description& description, std::span<const MeasureSpec> specs) {
+    if (std::ranges::any_of(specs, [](auto& spec) { return spec.measure->width() > 1; }))
+      return error(Code::kUsage,
+                   "--plot draws one number for each window, and a histogram has more");
+    if (description.channel_count() > Plot::kMostChannels) {
+      say("hartley: the plot has the first {} of {} channels; --columns chooses others",
+          Plot::kMostChannels, description.channel_count());
+    }
+    return {};
+  }
+
+  Status measure(const InputOptions::Opened& opened, ResultPrinter& printer, Plot* plot) const {
     const Description& description = opened.source->description();
     HARTLEY_ASSIGN(Measuring measuring,
                    Measuring::plan(*opened.source, measures,
@@ -50,17 +80,22 @@ struct MeasureInput {
                    device.start_engine(opened.input->size().value_or(0) / description.row_bytes() *
                                            measuring.work_per_row(),
                                        pool_bytes));
-    ResultPrinter printer(style, false, description.clock.kind != Clock::Kind::kNone);
     std::vector<std::string> labels(specs.size());
     std::ranges::transform(specs, labels.begin(), &MeasureSpec::label);
+    if (plot != nullptr) HARTLEY_TRY(check_drawable(description, specs));
+    const size_t first_panel = plot != nullptr ? plot->add_panels(description, labels) : 0;
+    const uint64_t lines_before = printer.lines();
     const auto print = [&](std::span<const WindowRun> runs) {
+      for (const WindowRun& run : runs) {
+        if (plot != nullptr) plot->add(first_panel + run.results.measure, run.results);
+      }
       print_in_order(runs, labels, description, printer);
       return printer.flush();
     };
     HARTLEY_ASSIGN(
         const uint64_t rows,
         measuring.run(*engine, {print, [&](const RowBlock&) { return opened.input->flowing(); }}));
-    if (printer.lines() == 0)
+    if (printer.lines() == lines_before)
       say("hartley: there are no results: the {} rows of {} fill no window", rows,
           opened.input->name());
     return printer.flush();
@@ -77,6 +112,8 @@ void add_measure(Command& root) {
   declare_measures(command, measure.measures);
   command.more_arguments("SPEC", measure.measures.specs, "More measures");
   command.option("--format", "FORMAT", measure.format, "table (the default), csv or json");
+  command.option("--plot", "FILE.svg", measure.picture.path, "Also draw the results over time");
+  command.flag("--force", measure.picture.force, "Replace the plot if it exists");
   measure.device.declare(command);
 }
 

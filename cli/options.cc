@@ -5,7 +5,6 @@
 
 #include <climits>
 #include <csignal>
-#include <filesystem>
 
 #include "daemon/config.h"
 #include "formats/description.h"
@@ -23,12 +22,6 @@ void remove_draft(int signal) {
   unlink(draft_to_remove.data());
   std::signal(signal, SIG_DFL);
   std::raise(signal);
-}
-
-template <typename T>
-Result<T> from_option(std::string_view option, Result<T> result) {
-  if (result.ok()) return result;
-  return result.status().at(std::string(option));
 }
 
 Result<int64_t> first_time(const Client& client, const std::string& stream) {
@@ -53,14 +46,6 @@ Result<int64_t> first_time(const Client& client, const std::string& stream) {
 
 }  // namespace
 
-Result<uint64_t> parse_option_count(std::string_view option, const std::string& text,
-                                    uint64_t least, uint64_t most) {
-  const std::optional<uint64_t> count = parse_count(text);
-  if (count && *count >= least && *count <= most) return *count;
-  return error(Code::kUsage, "{} must be a whole number from {} to {}, not {}", option, least, most,
-               quoted_text(text));
-}
-
 Result<Labels> parse_labels(const std::vector<std::string>& pairs) {
   Labels labels;
   for (const std::string& pair : pairs) {
@@ -72,91 +57,9 @@ Result<Labels> parse_labels(const std::vector<std::string>& pairs) {
   return labels;
 }
 
-std::vector<std::string> split_list(const std::string& text) {
-  std::vector<std::string> items;
-  if (text.empty()) return items;
-  for (const std::string_view item : split(text, ',')) items.emplace_back(trim(item));
-  return items;
-}
-
-void ZoneOption::declare(Command& command) {
+void declare_zone(Command& command, std::string& name) {
   command.option("--timezone", "ZONE", name,
                  "For times that name no zone: UTC (the default), local, +02:00 or Europe/Paris");
-}
-
-Result<Zone> ZoneOption::apply() const {
-  if (name.empty() || name == "UTC") return Zone::kUtc;
-  if (name == "local") return Zone::kLocal;
-  std::string zone = ":" + name;
-  if (const auto midnight = parse_time("1970-01-01T00:00:00" + name); midnight && name[0] != '.') {
-    // POSIX counts westwards.
-    const int64_t minutes = *midnight / 60'000'000'000;
-    zone = fmt::format("FIX{}{}:{:02}", minutes < 0 ? '-' : '+', std::abs(minutes) / 60,
-                       std::abs(minutes) % 60);
-  } else if (std::error_code ignored;
-             name.find('.') != std::string::npos ||
-             !std::filesystem::is_regular_file("/usr/share/zoneinfo/" + name, ignored)) {
-    return error(Code::kUsage,
-                 "--timezone: {} is not a zone that this machine knows; give one such as "
-                 "Europe/Paris or +02:00",
-                 quoted_text(name));
-  }
-  setenv("TZ", zone.c_str(), 1);
-  tzset();
-  return Zone::kLocal;
-}
-
-void InputOptions::declare(Command& command, bool required) {
-  command.argument(required ? "INPUT" : "FILE", path,
-                   "A raw, CSV, WAV or .hty file, or - for a pipe", required);
-  declare_reading(command);
-}
-
-void InputOptions::declare_shape(Command& command) {
-  command.option("--dtype", "T", type,
-                 "The sample type of raw input or of a CSV: u8, i8, ... i64, f32, f64");
-  command.option("--channels", "N", channels, "The channels of raw input (default 1)");
-  command.option("--columns", "A,B", columns, "The channels to take, by name or index");
-  command.option("--input-format", "FORMAT", format,
-                 "raw, csv, wav or hty, if the input should not decide");
-}
-
-void InputOptions::declare_reading(Command& command) {
-  declare_shape(command);
-  command.option("--rate", "HZ", rate, "Rows per second, as in 360, 0.5 or 1/300");
-  command.option("--start", "TIME", start,
-                 "The time of the first row, for input with a rate: RFC 3339 or now");
-  zone.declare(command);
-}
-
-Result<InputOptions::Opened> InputOptions::open() const {
-  SourceOptions options{.columns = split_list(columns)};
-  HARTLEY_ASSIGN(options.zone, zone.apply());
-  if (!format.empty()) {
-    HARTLEY_ASSIGN(options.format, from_option("--input-format", parse_format(format)));
-  }
-  if (!type.empty()) {
-    HARTLEY_ASSIGN(options.type, from_option("--dtype", parse_sample_type(type)));
-  }
-  if (!channels.empty()) {
-    HARTLEY_ASSIGN(options.channels, parse_option_count("--channels", channels, 1, kMaxChannels));
-  }
-  if (!rate.empty()) {
-    HARTLEY_ASSIGN(options.rate, from_option("--rate", parse_rate(rate)));
-  }
-  if (!start.empty()) {
-    options.start = start == "now" ? wall_time() : parse_time(start, options.zone);
-    if (!options.start)
-      return error(Code::kUsage, "--start: {} is not a time such as 2026-01-31T12:00:00Z",
-                   quoted_text(start));
-  }
-  Opened opened;
-  HARTLEY_ASSIGN(opened.input, Input::open(path));
-  HARTLEY_ASSIGN(opened.source, open_source(*opened.input, options));
-  if (is_quiet) return opened;
-  for (const std::string& note : opened.source->notes())
-    say("hartley: {}: {}", opened.input->name(), note);
-  return opened;
 }
 
 void OutputOptions::declare_file(Command& command, const std::string& help) {
@@ -168,21 +71,32 @@ void OutputOptions::declare(Command& command) {
   declare_file(command, "Where to write (default: the standard output)");
   command.option(
       "--format", "FORMAT", format,
-      "raw, csv, wav or hty (default: by the extension, or else raw; csv on a terminal)");
+      "raw, csv, tsv, npy, wav or hty (default: by the extension, or else raw; csv on a terminal)");
+  command.option("--values", "KIND", values,
+                 "Of channels with a gain: physical (the default for tables) or stored");
   command.flag("--skip-gaps", skip_gaps, "Go on past rows that are missing or damaged");
 }
 
 Result<Format> OutputOptions::choose_format() const {
   if (!format.empty()) return from_option("--format", parse_format(format));
   if ((path.empty() || path == "-") && isatty(STDOUT_FILENO) != 0) return Format::kCsv;
-  if (path.ends_with(".tsv"))
-    return error(Code::kUsage, "tables are written with commas; name the file .csv");
   return format_of_extension(path).value_or(Format::kRaw);
+}
+
+Result<std::unique_ptr<Sink>> OutputOptions::open_rows(Output& output, Format chosen,
+                                                       const Description& description) const {
+  constexpr std::array<std::string_view, 2> kKinds = {"stored", "physical"};
+  if (!values.empty() && values != kKinds[0] && values != kKinds[1])
+    return unknown_name("kind of values", values, kKinds).at("--values");
+  const bool is_physical = values.empty() ? is_table(chosen) : values == kKinds[1];
+  if (values.empty() && !is_physical && chosen != Format::kHty && is_calibrated(description))
+    say("hartley: the samples are written as stored; --values physical applies their gains");
+  return open_sink(output, chosen, description, is_physical ? Values::kPhysical : Values::kStored);
 }
 
 Result<std::unique_ptr<Output>> OutputOptions::create(Format chosen) const {
   HARTLEY_ASSIGN(std::unique_ptr<Output> output, Output::create(path.empty() ? "-" : path, force));
-  if (chosen != Format::kCsv && isatty(output->descriptor()) != 0) {
+  if (!is_table(chosen) && isatty(output->descriptor()) != 0) {
     return error(Code::kUsage, "this would write binary data to a terminal; name a file with -o");
   }
   if (!output->draft().empty()) {

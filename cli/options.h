@@ -3,52 +3,41 @@
 
 #include "cli/command.h"
 #include "engine/engine.h"
-#include "formats/rows.h"
+#include "formats/source_flags.h"
 #include "hartley/client.h"
 
 namespace hartley::cli {
 
-// Fails, naming the option, unless `text` is a whole number in the range.
-Result<uint64_t> parse_option_count(std::string_view option, const std::string& text,
-                                    uint64_t least, uint64_t most);
 Result<Labels> parse_labels(const std::vector<std::string>& pairs);
-std::vector<std::string> split_list(const std::string& text);
+void declare_zone(Command& command, std::string& name);
 
-struct ZoneOption {
-  std::string name;
-
-  void declare(Command& command);
-  // Makes it the zone of this process.
-  Result<Zone> apply() const;
-};
-
-struct InputOptions {
+struct InputOptions : SourceFlags {
   struct Opened {
-    std::unique_ptr<Input> input;
+    std::shared_ptr<Input> input;
     std::unique_ptr<Source> source;
+    std::string part;  // As in "256Hz", if the input has several rates.
   };
 
   std::string path;
-  std::string format;
-  std::string type;
-  std::string channels;
-  std::string rate;
-  std::string start;
-  std::string columns;
-  ZoneOption zone;
-  bool is_quiet = false;  // The reader's notes have been shown already.
+  bool is_quiet = false;
 
   void declare(Command& command, bool required = true);
   // All but the path.
   void declare_reading(Command& command);
   // All but the path and the clock.
   void declare_shape(Command& command);
+  // One for each of the input's rates, or only that with the most samples.
+  Result<std::vector<Opened>> open_parts(bool takes_all = true) const;
   Result<Opened> open() const;
+
+ private:
+  void declare_table(Command& command);
 };
 
 struct OutputOptions {
   std::string path;
   std::string format;
+  std::string values;
   bool force = false;
   bool skip_gaps = false;
 
@@ -58,6 +47,8 @@ struct OutputOptions {
   Result<Format> choose_format() const;
   // A signal that ends the process removes the unfinished file.
   Result<std::unique_ptr<Output>> create(Format chosen) const;
+  Result<std::unique_ptr<Sink>> open_rows(Output& output, Format chosen,
+                                          const Description& description) const;
   Status allow(const Gap& gap) const;
 };
 

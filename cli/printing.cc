@@ -1,5 +1,7 @@
 #include "cli/printing.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -11,6 +13,7 @@ namespace hartley::cli {
 namespace {
 
 constexpr size_t kBufferBytes = size_t{256} << 10;
+constexpr size_t kMostSparklines = 100'000;
 
 size_t characters_in(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
@@ -68,15 +71,16 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   }
 }
 
-ResultPrinter::ResultPrinter(Style style, bool streams, bool times)
-    : style_(style), streams_(streams), times_(times) {
+ResultPrinter::ResultPrinter(Style style, bool streams, bool times, bool trends)
+    : style_(style), streams_(streams), times_(times), trends_(trends) {
   if (style == Style::kCsv) {
     text_ = fmt::format("{}start,end,{}channel,channel_name,measure,value,reason\n",
                         streams ? "stream," : "", times ? "time," : "");
   } else if (style == Style::kTable) {
-    text_ = fmt::format("{:<{}}{:>10} {:>10}  {:<{}}{:<16} {:>10}  MEASURE\n",
+    text_ = fmt::format("{:<{}}{:>10} {:>10}  {:<{}}{:<16} {:>10}  {:<{}}MEASURE\n",
                         streams ? "STREAM" : "", streams ? 21 : 0, "START", "END",
-                        times ? "TIME" : "", times ? 26 : 0, "CHANNEL", "VALUE");
+                        times ? "TIME" : "", times ? 26 : 0, "CHANNEL", "VALUE",
+                        trends ? "TREND" : "", trends ? Sparkline::kCells + 2 : 0);
   }
 }
 
@@ -165,6 +169,11 @@ void ResultPrinter::add_line(const Line& line) {
     if (times_) fmt::format_to(out, "{:<24}  ", line.time);
     fmt::format_to(out, "{:<16} ", line.channel_name);
     add_value(line);
+    if (trends_ && line.values.size() == 1) {
+      // Streams come and go under a pattern.
+      if (sparklines_.size() > kMostSparklines) sparklines_.clear();
+      text_ += "  " + sparklines_[{line.stream, line.measure, line.channel}].add(line.values[0]);
+    }
     text_ += "  " + line.measure;
     if (!line.reason.empty()) fmt::format_to(out, "  ({})", line.reason);
   }
@@ -172,6 +181,8 @@ void ResultPrinter::add_line(const Line& line) {
 }
 
 Status ResultPrinter::flush() {
+  if (static const bool is_seen = isatty(STDOUT_FILENO) != 0; is_seen && !text_.empty())
+    erase_progress();
   std::fwrite(text_.data(), 1, text_.size(), stdout);
   text_.clear();
   return flush_output();

@@ -1,6 +1,7 @@
 // Results and tables on the standard output.
 #pragma once
 
+#include "cli/sparkline.h"
 #include "hartley/types.h"
 
 namespace hartley::cli {
@@ -23,8 +24,8 @@ void print_table(const std::vector<std::vector<std::string>>& rows);
 class ResultPrinter {
  public:
   // With `streams`, each line names its stream; with `times`, tables and CSV have a column for the
-  // time.
-  ResultPrinter(Style style, bool streams, bool times);
+  // time; with `trends`, tables have one for a sparkline.
+  ResultPrinter(Style style, bool streams, bool times, bool trends = false);
 
   // The windows [first, end) of the block. JSON marks those that are provisional.
   void add(const Description& description, const std::string& measure, const ResultBlock& block,
@@ -53,6 +54,8 @@ class ResultPrinter {
   const Style style_;
   const bool streams_;
   const bool times_;
+  const bool trends_;
+  std::map<std::tuple<std::string, std::string, uint32_t>, Sparkline> sparklines_;
   std::string text_;
   uint64_t lines_ = 0;
   bool hinted_ = false;

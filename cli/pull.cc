@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/options.h"
 #include "formats/description.h"
 
@@ -10,7 +12,7 @@ struct Pull {
   std::string to;
   std::string columns;
   bool follow = false;
-  ZoneOption zone;
+  std::string zone;
   OutputOptions output;
   ServerOptions server;
 
@@ -22,7 +24,7 @@ struct Pull {
                    "a file appears only when it is whole, so --follow with -o needs --to; or "
                    "redirect the standard output");
     }
-    HARTLEY_ASSIGN(const Zone in_zone, zone.apply());
+    HARTLEY_ASSIGN(const Zone in_zone, parse_zone_option(zone));
     HARTLEY_ASSIGN(const Client client, server.connect());
     ReadOptions options{.follow = follow};
     HARTLEY_ASSIGN(options.from, parse_position("--from", from, in_zone, client, name));
@@ -36,20 +38,34 @@ struct Pull {
     HARTLEY_ASSIGN(const std::unique_ptr<Output> file, output.create(format));
     std::unique_ptr<Sink> sink;
     std::optional<RowOffset> reached;
+    const bool shows_progress = isatty(file->descriptor()) == 0;
+    ProgressLine progress;
+    RowOffset first;
+    std::optional<uint64_t> expected;
     ReadHandlers handlers{
         .on_rows =
             [&](const RowBlock& rows) {
               reached = rows.end();
+              if (shows_progress)
+                progress.show(file->written(),
+                              share_of(rows.end() - std::min(first, rows.first), expected));
               return sink->write(rows);
             },
         .on_stream = [&](const StreamInfo& stream) -> Status {
           if (from.empty() && stream.first > RowOffset())
             say("hartley: the rows before {} have expired", stream.first);
-          HARTLEY_ASSIGN(sink, open_sink(*file, format, stream.description));
+          if (!follow && options.from.offset > stream.accepted)
+            say("hartley: stream '{}' has only {} rows", name, stream.accepted);
+          first = options.from.offset.value_or(stream.first);
+          const RowOffset end =
+              std::min(options.to.offset.value_or(stream.accepted), stream.accepted);
+          if (!follow && !options.from.time && !options.to.time && end > first)
+            expected = end - first;
+          HARTLEY_ASSIGN(sink, output.open_rows(*file, format, stream.description));
           return {};
         },
         .on_gap = [&](const Gap& gap) { return output.allow(gap).at("stream '" + name + "'"); }};
-    if (format == Format::kHty)
+    if (format == Format::kHty && output.values != "physical")
       handlers.on_frame = [&](ByteView frame) { return sink->write_frame(frame); };
     const Status read = client.read(name, options, handlers);
     if (read.code() == Code::kUnavailable && reached && format != Format::kHty &&
@@ -75,7 +91,7 @@ void add_pull(Command& root) {
   command.option("--columns", "A,B", pull.columns, "The channels to take, by name or index");
   command.flag("--follow", pull.follow, "Wait for new rows");
   pull.output.declare(command);
-  pull.zone.declare(command);
+  declare_zone(command, pull.zone);
   pull.server.declare(command);
 }
 

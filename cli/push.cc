@@ -95,7 +95,17 @@ struct Push {
     }
     HARTLEY_ASSIGN(options.connections, parse_option_count("--connections", connections, 1, 64));
     HARTLEY_ASSIGN(const Client client, server.connect());
-    HARTLEY_ASSIGN(const InputOptions::Opened opened, input.open());
+    HARTLEY_ASSIGN(const std::vector<InputOptions::Opened> parts, input.open_parts());
+    const std::string stem = name;
+    for (const InputOptions::Opened& part : parts) {
+      name = part.part.empty() ? stem : stem + "/" + part.part;
+      HARTLEY_TRY(push(client, part, options, given_labels));
+    }
+    return {};
+  }
+
+  Status push(const Client& client, const InputOptions::Opened& opened,
+              const WriterOptions& options, const Labels& given_labels) {
     // Input that is wrong from its start should neither create the stream nor end another writer.
     RowBlock block;
     if (!resume && opened.input->size()) {
@@ -178,7 +188,7 @@ void add_push(Command& root) {
   push.keep.declare(command);
   command.option("--chunk-rows", "N", push.chunk_rows, "The most rows in a chunk");
   command.option("--connections", "N", push.connections,
-                 "Spread the rows over this many, for more than one can carry");
+                 "Spread the rows over this many, up to 64, for more than one can carry");
   command.flag("--resume", push.resume,
                "INPUT is the stream from row 0: skip the rows that are stored");
   push.server.declare(command, true);

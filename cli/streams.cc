@@ -200,15 +200,29 @@ struct Update : Change {
 
 struct Delete : Change {
   bool force = false;
+  bool is_pattern = false;
 
   Status run() const {
-    HARTLEY_ASSIGN(const Client client, connect());
-    if (const auto holds = client.list_holds(name); !force && holds.ok() && !holds->empty()) {
-      return error(Code::kConflict, "stream '{}' has the hold '{}'; add --force to delete it too",
-                   name, holds->front().name);
+    if (!is_pattern && name.find_first_of("*?") != std::string::npos)
+      return error(Code::kUsage, "{} is a pattern; add --all to delete every stream that fits",
+                   quoted_text(name));
+    HARTLEY_ASSIGN(const Client client, is_pattern ? server.connect() : connect());
+    std::vector<std::string> names = {name};
+    if (is_pattern) {
+      // To the daemon, an empty pattern fits every name.
+      if (name.empty()) return error(Code::kUsage, "the pattern is empty");
+      HARTLEY_ASSIGN(const std::vector<StreamInfo> found, client.list_streams(name));
+      names.clear();
+      for (const StreamInfo& stream : found) names.push_back(stream.description.name);
     }
-    HARTLEY_TRY(client.delete_stream(name));
-    say("deleted '{}'", name);
+    for (const std::string& each : names) {
+      if (const auto holds = client.list_holds(each); !force && holds.ok() && !holds->empty()) {
+        return error(Code::kConflict, "stream '{}' has the hold '{}'; add --force to delete it too",
+                     each, holds->front().name);
+      }
+    }
+    for (const std::string& each : names) HARTLEY_TRY(client.delete_stream(each));
+    say("deleted {}", is_pattern ? counted(names.size(), "stream") : "'" + name + "'");
     return {};
   }
 };
@@ -266,9 +280,12 @@ void add_streams(Command& root) {
   list.server.declare(command);
   add_create(command, list.server);
   add_update(command, list.server);
-  Command remove = command.add("delete", "Delete a stream, with its rows and results");
+  Command remove = command.add("delete", "Delete a stream, with its rows and results",
+                               "hartley streams delete rig/imu");
   Delete& deletion = remove.runs<Delete>();
   deletion.declare(remove, list.server);
+  remove.flag("--all", deletion.is_pattern,
+              "STREAM is a pattern with * and ?: delete all that fit");
   remove.flag("--force", deletion.force, "Even if it has holds");
 }
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/options.h"
 #include "cli/printing.h"
 #include "formats/description.h"
@@ -15,8 +17,9 @@ struct Watch {
   std::string name;
   std::string from;
   std::string format = "table";
+  bool sparklines = false;
   SubscribeOptions options;
-  ZoneOption zone;
+  std::string zone;
   ServerOptions server;
 
   Status run() {
@@ -26,7 +29,7 @@ struct Watch {
       return error(Code::kUsage, "--from {} counts from one stream's first row; name one stream",
                    printable(from));
     HARTLEY_ASSIGN(const Style style, parse_style(format, true));
-    HARTLEY_ASSIGN(const Zone in_zone, zone.apply());
+    HARTLEY_ASSIGN(const Zone in_zone, parse_zone_option(zone));
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_ASSIGN(options.from, parse_position("--from", from, in_zone, client, name));
     bool times = true;
@@ -35,7 +38,8 @@ struct Watch {
       times = stream.description.clock.kind != Clock::Kind::kNone;
     }
 
-    ResultPrinter printer(style, by_pattern || style != Style::kTable, times);
+    ResultPrinter printer(style, by_pattern || style != Style::kTable, times,
+                          sparklines || isatty(STDOUT_FILENO) != 0);
     HARTLEY_TRY(client.subscribe(name, options,
                                  {.on_results =
                                       [&](const Results& results) {
@@ -67,7 +71,9 @@ void add_watch(Command& root) {
                "End once the rows there are now have been measured");
   command.option("--measure", "NAME", watch.options.measures, "Only this measure's results");
   command.option("--format", "FORMAT", watch.format, "table (the default), csv or json");
-  watch.zone.declare(command);
+  command.flag("--sparklines", watch.sparklines,
+               "Draw the latest values in a table, as on a terminal");
+  declare_zone(command, watch.zone);
   watch.server.declare(command, true);
 }
 

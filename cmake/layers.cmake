@@ -9,3 +9,9 @@ function(hartley_layer name)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
   target_include_directories(hartley_${name} PUBLIC ${root})
 endfunction()
+
+# For the layers that also go into the Python module. Hidden symbols keep their calls direct.
+function(hartley_relocatable name)
+  set_target_properties(hartley_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+endfunction()

@@ -1,14 +1,38 @@
 hartley_layer(formats
-  csv_sink.cc
-  csv_source.cc
   description.cc
+  filters.cc
   hty.cc
+  hty_rows.cc
   io.cc
   npy.cc
+  packed.cc
   raw.cc
+  recordings/edf.cc
+  recordings/edf_header.cc
+  recordings/rates.cc
+  recordings/sound.cc
+  recordings/wav_sink.cc
+  recordings/wav_source.cc
+  recordings/wfdb.cc
+  recordings/wfdb_file.cc
+  recordings/wfdb_header.cc
   rows.cc
-  time_text.cc
-  wav.cc)
+  source_flags.cc
+  sources.cc
+  stamp.cc
+  table/cells.cc
+  table/clock.cc
+  table/clock_choice.cc
+  table/columns.cc
+  table/head.cc
+  table/header.cc
+  table/layout.cc
+  table/records.cc
+  table/sink.cc
+  table/source.cc
+  table/titles.cc
+  time_text.cc)
 target_link_libraries(hartley_formats
-  PUBLIC hartley_kernels
-  PRIVATE PkgConfig::sndfile FastFloat::fast_float)
+  PUBLIC hartley_kernels PkgConfig::abseil_time
+  PRIVATE PkgConfig::sndfile FastFloat::fast_float ZLIB::ZLIB)
+hartley_relocatable(formats)

@@ -16,7 +16,6 @@ namespace hartley {
 namespace {
 
 constexpr size_t kBufferBytes = size_t{64} << 10;
-constexpr int kPauseMilliseconds = 2;
 
 }  // namespace
 
@@ -30,7 +29,11 @@ Result<std::unique_ptr<Input>> Input::open(const std::string& path) {
   if (fstat(descriptor, &facts) != 0) return system_error("examine", input->name_);
   if (S_ISDIR(facts.st_mode))
     return error(Code::kUsage, "{} is a folder; name a file", input->name_);
-  if (S_ISREG(facts.st_mode)) input->size_ = facts.st_size - lseek(descriptor, 0, SEEK_CUR);
+  if (!standard) input->path_ = path;
+  if (S_ISREG(facts.st_mode)) {
+    input->origin_ = std::min(lseek(descriptor, 0, SEEK_CUR), facts.st_size);
+    input->size_ = facts.st_size - input->origin_;
+  }
   if (S_ISFIFO(facts.st_mode)) fcntl(descriptor, F_SETPIPE_SZ, 1 << 20);
   return input;
 }
@@ -82,9 +85,56 @@ Result<size_t> Input::read(uint8_t* out, size_t least, size_t most) {
   return done;
 }
 
-bool Input::flowing() const {
+bool Input::flowing(std::chrono::milliseconds patience) const {
+  if (under_ != nullptr) return under_->end_ > under_->begin_ || under_->flowing(patience);
   pollfd watched{descriptor_, POLLIN, 0};
-  return size_ || pull_ || poll(&watched, 1, kPauseMilliseconds) > 0;
+  return size_ || pull_ || poll(&watched, 1, static_cast<int>(patience.count())) > 0;
+}
+
+Result<size_t> Input::read_at(uint64_t offset, std::span<uint8_t> out) const {
+  HARTLEY_CHECK(size_.has_value());
+  size_t done = 0;
+  while (done < out.size() && offset < size_) {
+    const ssize_t count = pread(descriptor_, &out[done], out.size() - done,
+                                static_cast<off_t>(origin_ + offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return system_error("read", name_);
+    done += std::max<ssize_t>(count, 0);
+  }
+  return done;
+}
+
+Status Input::copy_to(Output& output) {
+  while (true) {
+    HARTLEY_ASSIGN(const ByteView ahead, peek(1));
+    if (ahead.empty()) return {};
+    HARTLEY_TRY(output.write(ahead));
+    skip(ahead.size());
+  }
+}
+
+Result<std::unique_ptr<Input>> Input::spool() {
+  HARTLEY_ASSIGN(const std::unique_ptr<Output> file, Output::temporary());
+  HARTLEY_TRY(copy_to(*file));
+  return file->read_back(name_);
+}
+
+Result<std::unique_ptr<Output>> Output::temporary() {
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
+  const std::string name = "a temporary file in " + printable(folder);
+  std::string path = folder + "/hartley-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) return system_error("create", name);
+  unlink(path.c_str());
+  return std::unique_ptr<Output>(new Output(descriptor, name));
+}
+
+Result<std::unique_ptr<Input>> Output::read_back(std::string name) const {
+  std::unique_ptr<Input> input(new Input(dup(descriptor_), std::move(name)));
+  if (lseek(input->descriptor_, 0, SEEK_SET) != 0) return system_error("read", name_);
+  input->size_ = written_;
+  return input;
 }
 
 Result<std::unique_ptr<Output>> Output::create(const std::string& path, bool replace) {
@@ -131,6 +181,11 @@ Status Output::write(ByteView bytes) {
     written_ += count;
   }
   return {};
+}
+
+Status Output::rewrite_start(ByteView bytes) {
+  if (pwrite(descriptor_, bytes.data(), bytes.size(), 0) == std::ssize(bytes)) return {};
+  return system_error("write", name_);
 }
 
 Status Output::commit() {

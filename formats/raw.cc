@@ -1,8 +1,8 @@
 // Interleaved little-endian samples, and nothing else.
-#include "formats/description.h"
+#include "formats/packed.h"
 #include "formats/readers.h"
-#include "kernels/codec/frame.h"
 #include "kernels/core/error.h"
+#include "kernels/core/sample.h"
 
 namespace hartley {
 namespace {
@@ -15,35 +15,6 @@ Status torn_row(const Input& input, const Description& description, uint64_t byt
                input.name(), bytes, bytes / row_bytes, name_of(description.type),
                description.channels.size(), bytes % row_bytes);
 }
-
-class RawSource final : public Source {
- public:
-  RawSource(Input& input, Description description) : input_(input) {
-    description_ = std::move(description);
-  }
-
-  Result<RowBlock> next() override {
-    const size_t row_bytes = description_.row_bytes();
-    RowBlock block{.first = end_, .samples = std::exchange(partial_, {})};
-    const size_t held = block.samples.size();
-    block.samples.resize(rows_per_frame(description_) * row_bytes);
-    HARTLEY_ASSIGN(const size_t count, input_.read(&block.samples[held], row_bytes - held,
-                                                   block.samples.size() - held));
-    block.rows = (held + count) / row_bytes;
-    if (block.rows == 0 && held + count > 0)
-      return torn_row(input_, description_, input_.position());
-    partial_.assign(block.samples.data() + block.rows * row_bytes,
-                    block.samples.data() + held + count);
-    block.samples.resize(block.rows * row_bytes);
-    end_ = block.end();
-    return block;
-  }
-
- private:
-  Input& input_;
-  RowOffset end_;
-  Bytes partial_;  // The start of a row whose rest has not arrived.
-};
 
 class RawSink final : public Sink {
  public:
@@ -71,7 +42,11 @@ Result<std::unique_ptr<Source>> open_raw_source(Input& input, const SourceOption
   if (const uint64_t size = input.size().value_or(0); size % description.row_bytes() != 0) {
     return torn_row(input, description, size);
   }
-  return {std::make_unique<RawSource>(input, std::move(description))};
+  const auto on_end = [&input, description](uint64_t /*rows*/, size_t left_over) {
+    return left_over == 0 ? Status() : torn_row(input, description, input.position());
+  };
+  return {std::make_unique<PackedSource>(input, description, Packing{width_of(description.type)},
+                                         std::nullopt, on_end)};
 }
 
 std::unique_ptr<Sink> open_raw_sink(Output& output) { return std::make_unique<RawSink>(output); }

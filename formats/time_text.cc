@@ -3,50 +3,15 @@
 #include <fmt/core.h>
 
 #include <chrono>
-#include <ctime>
+
+#include "formats/stamp.h"
+#include "kernels/core/error.h"
+#include "kernels/core/text.h"
 
 namespace hartley {
 namespace {
 
 namespace chrono = std::chrono;
-
-constexpr int64_t kSecond = 1'000'000'000;
-
-struct Scanner {
-  std::string_view rest;
-  bool ok = true;
-
-  bool at_digit() const { return !rest.empty() && rest[0] >= '0' && rest[0] <= '9'; }
-  bool take(std::string_view any_of) {
-    if (rest.empty() || any_of.find(rest[0]) == std::string_view::npos) return false;
-    rest.remove_prefix(1);
-    return true;
-  }
-  void expect(std::string_view any_of) { ok = take(any_of) && ok; }
-  int number(int digits, int most) {
-    int value = 0;
-    for (; digits > 0 && at_digit(); --digits, rest.remove_prefix(1))
-      value = value * 10 + rest[0] - '0';
-    ok = ok && digits == 0 && value <= most;
-    return value;
-  }
-  int64_t nanoseconds() {
-    ok = ok && at_digit();
-    int64_t value = 0;
-    for (int64_t unit = kSecond / 10; at_digit(); unit /= 10) value += unit * number(1, 9);
-    return value;
-  }
-  // Seconds east of UTC.
-  std::optional<int> zone() {
-    if (take("Zz")) return 0;
-    take(" ");
-    const bool west = rest.starts_with('-');
-    if (!take("+-")) return std::nullopt;
-    int minutes = number(2, 23) * 60;
-    if (take(":") || at_digit()) minutes += number(2, 59);
-    return (west ? -60 : 60) * minutes;
-  }
-};
 
 std::string decimals(uint64_t nanoseconds) {
   if (nanoseconds == 0) return "";
@@ -57,42 +22,51 @@ std::string decimals(uint64_t nanoseconds) {
 
 }  // namespace
 
-std::optional<int64_t> parse_time(std::string_view text, Zone zone) {
-  Scanner scan{text};
-  std::tm civil{.tm_isdst = -1};
-  const int year = scan.number(4, 9999);
-  scan.expect("-");
-  const int month = scan.number(2, 12);
-  scan.expect("-");
-  civil.tm_mday = scan.number(2, 31);
-  int64_t fraction = 0;
-  std::optional<int> east;
-  if (scan.take("Tt ")) {
-    civil.tm_hour = scan.number(2, 23);
-    scan.expect(":");
-    civil.tm_min = scan.number(2, 59);
-    if (scan.take(":")) civil.tm_sec = scan.number(2, 60);
-    if (scan.take(".")) fraction = scan.nanoseconds();
-    east = scan.zone();
-  }
-  const chrono::year_month_day date = chrono::year(year) / month / civil.tm_mday;
-  if (!scan.ok || !scan.rest.empty() || !date.ok()) return std::nullopt;
+Result<Zone> parse_zone(const std::string& name) {
+  if (name.empty() || name == "UTC") return Zone();
+  if (name == "local") return absl::LocalTimeZone();
+  if (const auto stamp = scan_stamp("00:00:00" + name); stamp && stamp->east && name[0] != '.')
+    return absl::FixedTimeZone(*stamp->east);
+  // Anything else would be taken as a path.
+  const bool is_name = name[0] != '/' && name.find_first_of(".:") == std::string::npos;
+  if (Zone zone; is_name && absl::LoadTimeZone(name, &zone)) return zone;
+  return error(Code::kUsage,
+               "{} is not a zone that this machine knows; give one such as Europe/Paris or +02:00",
+               quoted_text(name));
+}
 
-  civil.tm_year = year - 1900;
-  civil.tm_mon = month - 1;
-  const int64_t seconds = !east && zone == Zone::kLocal
-                              ? std::mktime(&civil)
-                              : chrono::sys_days(date).time_since_epoch().count() * 86400 +
-                                    (civil.tm_hour * 3600 + civil.tm_min * 60 + civil.tm_sec) -
-                                    east.value_or(0);
-  const __int128_t time = __int128_t{seconds} * kSecond + fraction;
+std::optional<int64_t> CivilTime::instant(const Zone& zone, std::optional<int64_t> previous) const {
+  if (year < 0 || year > 9999 || month < 1 || month > 12 || day < 1 || day > 31)
+    return std::nullopt;
+  const chrono::year_month_day date = chrono::year(year) / month / day;
+  if (!date.ok()) return std::nullopt;
+  const int64_t wall =
+      chrono::sys_days(date).time_since_epoch().count() * int64_t{86400} + of_day / kNanosPerSecond;
+  const auto nanos = [&](int64_t seconds) {
+    return __int128_t{seconds} * kNanosPerSecond + of_day % kNanosPerSecond;
+  };
+  __int128_t time = nanos(wall - east.value_or(0));
+  if (static const Zone utc; !east && zone != utc) {
+    const Zone::TimeInfo readings = zone.At(absl::CivilSecond() + wall);
+    time = nanos(absl::ToUnixSeconds(readings.pre));
+    if (readings.kind == Zone::TimeInfo::REPEATED && previous && time <= *previous)
+      time = nanos(absl::ToUnixSeconds(readings.post));
+  }
   if (time != static_cast<int64_t>(time)) return std::nullopt;
   return static_cast<int64_t>(time);
 }
 
+std::optional<int64_t> parse_time(std::string_view text, const Zone& zone) {
+  constexpr size_t kDateLength = 10;
+  if (text.size() < kDateLength || text[4] != '-' || text[7] != '-') return std::nullopt;
+  const std::optional<Stamp> stamp = scan_stamp(text);
+  return stamp ? stamp->civil(DateOrder::kYearFirst).instant(zone) : std::nullopt;
+}
+
 std::string format_time(int64_t time) {
-  const int64_t fraction = (time % kSecond + kSecond) % kSecond;
-  const chrono::sys_seconds second{chrono::seconds(time / kSecond - (time % kSecond < 0 ? 1 : 0))};
+  const int64_t fraction = (time % kNanosPerSecond + kNanosPerSecond) % kNanosPerSecond;
+  const chrono::sys_seconds second{
+      chrono::seconds(time / kNanosPerSecond - (time % kNanosPerSecond < 0 ? 1 : 0))};
   const auto day = chrono::floor<chrono::days>(second);
   const chrono::year_month_day date(day);
   const chrono::hh_mm_ss clock(second - day);
@@ -104,7 +78,8 @@ std::string format_time(int64_t time) {
 
 std::string format_seconds(int64_t time) {
   const uint64_t size = time < 0 ? 0 - static_cast<uint64_t>(time) : time;
-  return fmt::format("{}{}{}", time < 0 ? "-" : "", size / kSecond, decimals(size % kSecond));
+  return fmt::format("{}{}{}", time < 0 ? "-" : "", size / kNanosPerSecond,
+                     decimals(size % kNanosPerSecond));
 }
 
 int64_t wall_time() {

@@ -246,6 +246,7 @@ Status Feeder::send(std::span<std::atomic<uint64_t>> ends) {
     if (!queue_.empty()) HARTLEY_TRY(send_queued(lock));
   }
   for (Handle& handle : handles_) {
+    handle.scheduled = schedule_.is_paced() ? handle.due : 0;
     handle.due = 0;
     std::atomic<uint64_t>& end = ends[handle.share.stream];
     const uint64_t reached = round_up(handle.sent.value, options_.chunk_rows);
@@ -288,11 +289,19 @@ Status Feeder::flush() {
   return {};
 }
 
-void Feeder::add_to(LoadReport& report) const {
+void Feeder::add_to(LoadReport& report, Time kept) const {
   const std::lock_guard lock(mutex_);
   report.is_ephemeral = is_ephemeral_;
   report.accepted.add(accepted_);
   report.durable.add(durable_);
+  for (const Handle& handle : handles_) {
+    for (uint64_t chunk = handle.chunk; chunk < handle.scheduled; chunk += handle.share.turns) {
+      const Duration waited = kept - schedule_.due(handle.share.stream, chunk);
+      report.accepted.add(waited);
+      if (!is_ephemeral_) report.durable.add(waited);
+      ++report.unsent_chunks;
+    }
+  }
 }
 
 }  // namespace hartley

@@ -36,7 +36,8 @@ class Feeder {
   // Sends its chunks below `ends` too, and waits until all of those rows are kept.
   Status finish(std::span<const std::atomic<uint64_t>> ends);
   Status flush();
-  void add_to(LoadReport& report) const;
+  // `kept` is when the load's last row was.
+  void add_to(LoadReport& report, Schedule::Time kept) const;
 
  private:
   struct Sent {
@@ -45,8 +46,9 @@ class Feeder {
   };
   struct Handle {
     Share share;
-    uint64_t chunk = 0;  // The next to send, or the one that is partly sent.
-    uint64_t due = 0;    // Those before this may be sent.
+    uint64_t chunk = 0;      // The next to send, or the one that is partly sent.
+    uint64_t due = 0;        // Those before this may be sent.
+    uint64_t scheduled = 0;  // Those before this fell due before the end.
     RowOffset sent;
     RowOffset end;  // Of the stream, once that is known.
     RowOffset limit;

@@ -133,6 +133,7 @@ class Load {
     HARTLEY_TRY(each([this](Feeder& feeder) { return feeder.send(ends_); }));
     HARTLEY_TRY(each([this](Feeder& feeder) { return feeder.finish(ends_); }));
     note_time();
+    const Time kept = Time::clock::now();
     if (options_.on_kept) options_.on_kept();
     if (options_.flushes) HARTLEY_TRY(each(&Feeder::flush));
     if (!schedule_.is_paced()) {
@@ -141,7 +142,7 @@ class Load {
     }
 
     for (ResultTimer& timer : timers) report_.results.add(timer.finish());
-    for (const Feeder& feeder : feeders_) feeder.add_to(report_);
+    for (const Feeder& feeder : feeders_) feeder.add_to(report_, kept);
     for (const std::atomic<uint64_t>& end : ends_) report_.rows += end;
     report_.bytes = report_.rows * schedule_.row_bytes;
     return {};

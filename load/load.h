@@ -41,6 +41,9 @@ struct LoadReport {
   uint64_t bytes = 0;
   // Until every row was kept or, with no rate, measured and in a stored frame.
   double seconds = 0;
+  // Chunks that fell due but were given up. They count among the latencies, as if they had been
+  // kept together with the last of the others.
+  uint64_t unsent_chunks = 0;
   bool is_ephemeral = false;
   Latencies accepted;
   Latencies durable;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -37,6 +38,12 @@ class Scratch {
     }
   }
 
+  // Work that can take minutes asks this as it goes. Once it is set, any result will do.
+  bool is_abandoned() const {
+    return abandoned_ != nullptr && abandoned_->load(std::memory_order_relaxed);
+  }
+  void watch(const std::atomic<bool>* abandoned) { abandoned_ = abandoned; }
+
  private:
   static constexpr size_t kAlignment = 64;
 
@@ -49,6 +56,7 @@ class Scratch {
   };
 
   std::array<Buffer, kSlotCount> buffers_;
+  const std::atomic<bool>* abandoned_ = nullptr;
 };
 
 }  // namespace hartley

@@ -68,6 +68,8 @@ size_t character_length(std::string_view text) {
   return overlong || surrogate || point > 0x10FFFF ? 0 : length;
 }
 
+char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -82,6 +84,20 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), lower_letter);
+  return lower;
+}
+
+bool equal_but_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, lower_letter, lower_letter);
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -141,9 +157,24 @@ std::string_view nearest(std::string_view text, std::span<const std::string_view
                                    [&](std::string_view c) { return edit_distance(text, c); });
 }
 
+std::optional<std::string_view> near_miss(std::string_view text,
+                                          std::span<const std::string_view> candidates) {
+  const std::string typed = lower_case(text.substr(0, 256));
+  if (candidates.empty() || typed.size() < 3) return std::nullopt;
+  const std::string_view best = nearest(typed, candidates);
+  if (edit_distance(typed, best) <= (typed.size() < 4 ? 1 : typed.size() < 10 ? 2 : 3)) return best;
+  for (const std::string_view candidate : candidates) {
+    if (candidate.starts_with(typed) || (candidate.size() > 3 && typed.starts_with(candidate)))
+      return candidate;
+  }
+  return std::nullopt;
+}
+
 Status unknown_name(std::string_view what, std::string_view name,
                     std::span<const std::string_view> known) {
-  return error(Code::kUsage, "unknown {} {}; use {}{}", what, quoted_text(name),
+  const std::optional<std::string_view> meant = near_miss(name, known);
+  return error(Code::kUsage, "unknown {} {}{}; use {}{}", what, quoted_text(name),
+               meant && known.size() > 1 ? fmt::format(" (did you mean {}?)", *meant) : "",
                known.size() > 1 ? "one of " : "", join(known, ", "));
 }
 

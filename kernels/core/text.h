@@ -16,6 +16,11 @@ using Duration = std::chrono::nanoseconds;
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string_view> parts, std::string_view separator);
 std::string_view trim(std::string_view text);
+// These two know ASCII letters only.
+std::string lower_case(std::string_view text);
+bool equal_but_case(std::string_view a, std::string_view b);
+// "1 line", "2 lines".
+std::string counted(uint64_t count, std::string_view noun);
 
 bool is_utf8(std::string_view text);
 // `text` with control characters and broken UTF-8 written as \xNN.
@@ -25,7 +30,10 @@ std::string quoted_text(std::string_view text);
 
 // The candidate that takes the fewest edits to reach.
 std::string_view nearest(std::string_view text, std::span<const std::string_view> candidates);
-// "unknown <what> '<name>'; use one of ...".
+// That one, if it is near enough to have been meant.
+std::optional<std::string_view> near_miss(std::string_view text,
+                                          std::span<const std::string_view> candidates);
+// "unknown <what> '<name>' (did you mean ...?); use one of ...".
 Status unknown_name(std::string_view what, std::string_view name,
                     std::span<const std::string_view> known);
 

@@ -84,11 +84,14 @@ Finding count_all(const Settings& settings, std::span<double> values, double r, 
   };
   if (settings.is_approximate) {
     auto* const found = scratch.get<Matches<uint32_t>>(Scratch::kSorted, count);
-    for (uint32_t own = 0; own < count; ++own) found[own] = matches_of(own, near[own].first);
+    for (uint32_t own = 0; own < count; ++own) {
+      if (scratch.is_abandoned()) return Finding::undefined(Reason::kEmpty);
+      found[own] = matches_of(own, near[own].first);
+    }
     return settings.approximate_entropy(VectorTeam(), found, count);
   }
   Matches<uint64_t> pairs;
-  for (uint32_t own = 0; own < count; ++own) {
+  for (uint32_t own = 0; own < count && !scratch.is_abandoned(); ++own) {
     const Matches<uint32_t> found = matches_of(own, own + 1);
     pairs = {pairs.shorter + found.shorter, pairs.longer + found.longer};
   }

@@ -52,11 +52,40 @@ def test_a_stall_counts_against_every_chunk_that_was_due_in_it(daemon):
     assert accepted["count"] == 200 and accepted["p90"] > 500
 
 
-def test_an_interrupted_load_reports_and_cleans_up(start_daemon):
+def test_chunks_that_a_stall_leaves_unsent_count_too(daemon):
+    arguments = ("--streams", 4, "--rate", 2_000_000, "--duration", "2s", "--codec", "fast")
+    bench = daemon.cli.spawn("bench", *arguments, "--format", "json", stdout=subprocess.PIPE)
+    wait_for(lambda: daemon.metrics()["hartley_ingest_rows_total"] > 0)
+    daemon.process.send_signal(signal.SIGSTOP)
+    time.sleep(4.5)
+    daemon.process.send_signal(signal.SIGCONT)
+    output, messages = bench.communicate(timeout=60)
+    report = json.loads(output)
+    due = report["rows"] // report["chunk_rows"] + report["unsent_chunks"]
+    assert report["unsent_chunks"] > 0 and b"did not keep up" in messages
+    assert report["latency_ms"]["durable"]["count"] == due == 4 * 4_000_000 // report["chunk_rows"]
+    assert report["latency_ms"]["durable"]["p90"] > 2000
+
+
+def test_streams_that_are_left_go_by_their_pattern(daemon):
+    daemon.push("mine", walk("u8", 10))
+    daemon.cli("bench", "--streams", 3, "--rate", 100, "--duration", "200ms", "--keep-streams")
+    assert "--all" in daemon.cli.fails(2, "streams", "delete", "bench/*")
+    assert "empty" in daemon.cli.fails(2, "streams", "delete", "", "--all")
+    daemon.cli("streams", "delete", "bench/*", "--all")
+    assert [stream["name"] for stream in daemon.cli.json("streams")] == ["mine"]
+
+
+def test_a_signal_too_short_for_frames_is_refused(daemon):
+    assert "16" in daemon.cli.fails(2, "bench", "-", "--dtype", "u8", input=bytes(100))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_an_interrupted_load_reports_and_cleans_up(start_daemon, stop):
     daemon = start_daemon(config="store: {backend: none}")
     bench = daemon.cli.spawn("bench", "--rate", 1000, "--duration", "1h", stdout=subprocess.PIPE)
     wait_for(lambda: daemon.metrics()["hartley_ingest_rows_total"] > 0)
-    bench.send_signal(signal.SIGINT)
+    bench.send_signal(stop)
     output = bench.communicate(timeout=60)[0].decode()
     assert bench.returncode == 0 and "accepted" in output and "durable" not in output
     assert daemon.cli.json("streams") == []

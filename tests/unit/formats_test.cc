@@ -87,7 +87,7 @@ TEST_F(FormatsTest, CsvTimesInSecondsAreExact) {
 
 TEST_F(FormatsTest, CsvErrorsNameThePlace) {
   for (const auto& [text, words] : std::map<std::string_view, std::string_view>{
-           {"a,b\n1,2\n3\n", "line 3 has 1 fields"},
+           {"a,b\n1,2\n3\n", "line 3 has 1 field "},
            {"a,b\n1,2\n3,x\n", "line 3, column 2"},
            {"a\n9007199254740993\n", "would lose digits"},
            {"a\n1e999\n", "too large"},

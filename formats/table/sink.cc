@@ -9,15 +9,15 @@
 namespace hartley {
 namespace {
 
-class CsvSink final : public Sink {
+class TableSink final : public Sink {
  public:
-  CsvSink(Output& output, Description description)
-      : output_(output), description_(std::move(description)) {
-    if (has_time()) text_ = description_.clock.relative ? "time (s)," : "time,";
+  TableSink(Output& output, Description description, char separator)
+      : output_(output), description_(std::move(description)), separator_(separator) {
+    if (has_time()) text_.append(description_.clock.relative ? "time (s)" : "time") += separator_;
     for (size_t c = 0; c < description_.channels.size(); ++c) {
       const std::string& unit = description_.channels[c].unit;
-      text_ +=
-          csv_text(description_.channel_name(c) + (unit.empty() ? "" : " (" + unit + ")")) + ',';
+      text_ += csv_text(description_.channel_name(c) + (unit.empty() ? "" : " (" + unit + ")")) +
+               separator_;
     }
     text_.back() = '\n';
   }
@@ -30,11 +30,12 @@ class CsvSink final : public Sink {
         if (has_time()) {
           const int64_t time = block.time_of(description_.clock, row);
           text_ += description_.clock.relative ? format_seconds(time) : format_time(time);
-          text_ += ',';
+          text_ += separator_;
         }
         for (size_t c = 0; c < description_.channels.size(); ++c, sample += sizeof(T)) {
           text_.append(digits.data(),
-                       fmt::format_to(digits.data(), FMT_COMPILE("{},"), +load<T>(sample)));
+                       fmt::format_to(digits.data(), FMT_COMPILE("{}"), +load<T>(sample)));
+          text_ += separator_;
         }
         text_.back() = '\n';
       }
@@ -53,6 +54,7 @@ class CsvSink final : public Sink {
 
   Output& output_;
   const Description description_;
+  const char separator_;
   std::string text_;
 };
 
@@ -65,8 +67,9 @@ std::string csv_text(std::string_view text) {
   return '"' + field + '"';
 }
 
-std::unique_ptr<Sink> open_csv_sink(Output& output, const Description& description) {
-  return std::make_unique<CsvSink>(output, description);
+std::unique_ptr<Sink> open_table_sink(Output& output, const Description& description,
+                                      char separator) {
+  return std::make_unique<TableSink>(output, description, separator);
 }
 
 }  // namespace hartley

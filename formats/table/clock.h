@@ -1,0 +1,48 @@
+// The time of a table's row, from one of its columns or from several.
+#pragma once
+
+#include "formats/table/columns.h"
+
+namespace hartley::table {
+
+struct TimeColumns {
+  enum class Kind : uint8_t {
+    kStamp,   // A date with or without its time, a date and a time, or a time alone.
+    kParts,   // The year, month and day, and any of the hour, minute and second.
+    kNumber,  // A count of units.
+  };
+
+  Kind kind = Kind::kStamp;
+  std::vector<uint32_t> columns;
+  bool is_relative = false;
+  uint8_t orders = 0;  // A bit for each DateOrder that is still possible.
+  TimeUnit unit;
+  NumberStyle style;
+};
+
+// None if the table has no clock. An input with a size is looked into to settle the order of dates.
+Result<std::optional<TimeColumns>> choose_time(std::span<const Column> columns, const Head& head,
+                                               const Input& input, const SourceOptions& options);
+
+// It is given the rows in their order.
+class TimeReader {
+ public:
+  TimeReader(TimeColumns time, Zone zone) : time_(std::move(time)), zone_(zone) {}
+
+  std::span<const uint32_t> columns() const { return time_.columns; }
+  // An error says what is wrong with the first column's field. Its code is kUsage if only the user
+  // can tell.
+  Result<int64_t> read(const Fields& fields);
+
+ private:
+  Result<int64_t> read_stamp(const Fields& fields);
+  std::optional<int64_t> read_parts(const Fields& fields) const;
+  std::optional<int64_t> read_number(std::string_view text) const;
+
+  const TimeColumns time_;
+  const Zone zone_;
+  std::optional<int64_t> previous_;
+  int64_t days_ = 0;  // The midnights that times with no date have passed.
+};
+
+}  // namespace hartley::table
