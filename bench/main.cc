@@ -17,6 +17,12 @@ struct Benchmark {
   void (*run)(const Setup&);
 };
 
+void bench_python(const Setup& setup) {
+  heading("The Python package, and tables");
+  const Result<std::string> output = run_peer_script(setup, "python_bench.py", {setup.daemon}, {});
+  fmt::print("{}\n", output.ok() ? *output : output.status().message());
+}
+
 int run(int argc, char** argv) {
   const Benchmark benchmarks[] = {
       {"histogram", true, bench_histogram}, {"window", true, bench_window},
@@ -28,7 +34,7 @@ int run(int argc, char** argv) {
       {"sort", true, bench_sort},           {"shared", false, bench_shared},
       {"latency", false, bench_latency},    {"read", false, bench_read},
       {"growth", false, bench_growth},      {"sensors", false, bench_sensors},
-      {"idle", false, bench_idle},
+      {"idle", false, bench_idle},          {"python", false, bench_python},
   };
   Setup setup;
   std::string chart;

@@ -3,6 +3,7 @@
 #include "engine/lane.h"
 #include "kernels/codec/frame_cpu.h"
 #include "kernels/core/channels.h"
+#include "kernels/core/error.h"
 
 namespace hartley {
 namespace {
@@ -15,6 +16,13 @@ constexpr size_t kMostSharedBytes = size_t{128} << 20;
 std::mutex long_job_turn;
 // This many take longer than getting the codec's scratch again does, so it is given back first.
 constexpr size_t kManyResults = 8192;
+
+void move_samples(Job& job, ByteView copy) {
+  job.rows.samples = SpanList(copy);
+  if (!job.frame) return;
+  const FrameHeader& header = job.frame->header;
+  job.frame->samples = job.rows.samples.slice(job.byte_of(header.first), header.sample_bytes());
+}
 
 }  // namespace
 
@@ -50,13 +58,25 @@ void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch) {
                                                               : is_split ? rows.size()
                                                                          : channel_bytes);
   if (is_split) split_channels(rows, {width, layout.channels, windows.rows()}, apart);
-  for (; task.channel < layout.channels; ++task.channel) {
+  scratch.watch(job.abandoned.get());
+  for (; task.channel < layout.channels && !scratch.is_abandoned(); ++task.channel) {
     if (!layout.scales.empty()) task.scale = layout.scales[task.channel];
     if (!in_place) task.samples = apart + (is_split ? task.channel * channel_bytes : 0);
     if (!in_place && !is_split) rows.gather_channel(width, layout.channels, task.channel, apart);
     lead.measure->run(task, scratch);
   }
+  scratch.watch(nullptr);
   scratch.trim(kKeptBytes);
+}
+
+Status bring_to_host(Job& job) {
+  if (!job.is_on_gpu) return {};
+  const auto copy = std::make_shared<Bytes>(job.rows.samples.size());
+  HARTLEY_TRY(copy_from_gpu(job.rows.samples.spans()[0], copy->data()));
+  job.owner = copy;
+  job.is_on_gpu = false;
+  move_samples(job, *copy);
+  return {};
 }
 
 namespace {
@@ -65,6 +85,7 @@ class CpuLane final : public Lane {
  public:
   Status run(std::span<Job* const> batch) override {
     for (Job* job : batch) {
+      if (job->is_on_gpu && !(job->status = bring_to_host(*job)).ok()) continue;
       if (job->decode) decode(*job);
       if (!job->rows.leases.empty()) copy_borrowed(*job);
       if (job->frame) job->encoded = encode_frame(*job->frame, for_codec_);
@@ -81,11 +102,8 @@ class CpuLane final : public Lane {
     const size_t bytes = job.rows.samples.size();
     auto* const copy = for_rows_.get<uint8_t>(Scratch::kChannel, bytes);
     job.rows.samples.copy_to(copy);
-    job.rows.samples = SpanList({copy, bytes});
     job.rows.leases.clear();
-    if (!job.frame) return;
-    const FrameHeader& header = job.frame->header;
-    job.frame->samples = job.rows.samples.slice(job.byte_of(header.first), header.sample_bytes());
+    move_samples(job, {copy, bytes});
   }
 
   void decode(Job& job) {

@@ -111,13 +111,25 @@ class GpuLane final : public Lane {
     workspace_.reset();
   }
 
+  // The rows may be on another GPU, and kernels may count on the workspace's alignment.
+  const uint8_t* copy_within(ByteView rows) {
+    auto* const copy = workspace_.device<uint8_t>(rows.size());
+    workspace_.copy(copy, rows.data(), rows.size());
+    return copy;
+  }
+
+  static void need_on_host(Job& job) {
+    if (const Status status = bring_to_host(job); !status.ok()) throw gpu::Fault(status.message());
+  }
+
   void compute(std::span<Job* const> jobs) {
     const Range range("copy in");
     gpu::Gather gather(workspace_, mapped_);
     std::vector<const uint8_t*> rows;
     std::vector<const uint8_t*> frames;
     for (const Job* job : jobs) {
-      rows.push_back(gather.add(job->rows.samples, width_of(job->layout->type)));
+      rows.push_back(job->is_on_gpu ? copy_within(job->rows.samples.spans()[0])
+                                    : gather.add(job->rows.samples, width_of(job->layout->type)));
       if (!job->frame) continue;
       const FrameHeader& header = job->frame->header;
       auto* const frame = workspace_.pinned<uint8_t>(most_frame_bytes(header));
@@ -143,7 +155,9 @@ class GpuLane final : public Lane {
     for (Job* job : jobs) {
       if (job->frame) {
         const ByteView frame(frames[taken], encoder_.bytes_of(taken));
-        job->encoded = with_zstd(*job->frame, frame, encoder_.repeats_in(taken++));
+        const std::span<const bool> repeats = encoder_.repeats_in(taken++);
+        if (std::ranges::count(repeats, true) > 0) need_on_host(*job);
+        job->encoded = with_zstd(*job->frame, frame, repeats);
       }
       for (WindowRun& run : job->runs) {
         if (gpu::can_launch(*run.measure)) {
@@ -151,6 +165,7 @@ class GpuLane final : public Lane {
           run.results.reasons.assign(reason, reason + run.count());
         } else {
           Scratch scratch;
+          need_on_host(*job);
           measure_on_cpu(*job, {&run}, scratch);
         }
         value += run.count();
@@ -318,6 +333,22 @@ class CudaGpu final : public Gpu {
 };
 
 }  // namespace
+
+Status copy_from_gpu(ByteView bytes, uint8_t* to) {
+  const cudaError_t result = cudaMemcpy(to, bytes.data(), bytes.size(), cudaMemcpyDefault);
+  if (result == cudaSuccess) return {};
+  return error(Code::kIo, "cannot copy from the GPU: {}", cudaGetErrorString(result));
+}
+
+Status wait_for_gpu(int index) {
+  try {
+    const OnDevice own(index);
+    gpu::check(cudaDeviceSynchronize(), "wait for the GPU");
+    return {};
+  } catch (const gpu::Fault& fault) {
+    return {Code::kIo, fault.what()};
+  }
+}
 
 Result<std::unique_ptr<Gpu>> Gpu::open(std::span<uint8_t> pool, std::vector<int> indexes) {
   if (int driver = 0; cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {

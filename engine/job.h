@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -50,7 +51,11 @@ struct Job {
   std::vector<WindowRun> runs;
   bool is_costly = false;  // Its measures are slow enough that other work should go first.
   bool is_urgent = false;  // It is short and awaited, so on the CPU it queues behind no frame.
-  Bytes encoded;           // The output of `frame`; with `decode` set, the input.
+  // Its samples are one span in a GPU's memory, which a lane that needs them on the host copies.
+  bool is_on_gpu = false;
+  // Set once nobody will look at the output. A lane may then leave it unfinished.
+  std::shared_ptr<const std::atomic<bool>> abandoned;
+  Bytes encoded;  // The output of `frame`; with `decode` set, the input.
 
   bool decode = false;
   size_t decoded_bytes = 0;

@@ -13,6 +13,7 @@ size_t heap_bytes(const Job& job) {
 }  // namespace
 
 JobQueue::~JobQueue() {
+  *abandoned_ = true;
   for (const auto& [job, done] : jobs_) done.wait();
 }
 
@@ -20,6 +21,7 @@ void JobQueue::submit_held() {
   if (!held_) return;
   const auto done = std::make_shared<std::promise<void>>();
   held_->on_done = [done] { done->set_value(); };
+  held_->abandoned = abandoned_;
   bytes_ += heap_bytes(*held_);
   jobs_.emplace_back(held_, done->get_future());
   engine_.submit(std::exchange(held_, nullptr));
@@ -42,6 +44,15 @@ JobPtr JobQueue::take() {
   jobs_.pop_front();
   bytes_ -= heap_bytes(*job);
   return job;
+}
+
+Result<JobPtr> JobQueue::take(const std::function<Status()>& poll) {
+  submit_held();
+  do {
+    HARTLEY_TRY(poll());
+  } while (jobs_.front().second.wait_for(std::chrono::milliseconds(20)) !=
+           std::future_status::ready);
+  return take();
 }
 
 Status check_first_row(RowOffset first) {

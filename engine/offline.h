@@ -15,6 +15,7 @@ class JobQueue {
 
   explicit JobQueue(Engine& engine, size_t most_bytes = kMostBytes)
       : engine_(engine), most_bytes_(most_bytes) {}
+  // Abandons the jobs that were not taken, and waits for them.
   ~JobQueue();
   JobQueue(const JobQueue&) = delete;
   JobQueue& operator=(const JobQueue&) = delete;
@@ -25,6 +26,8 @@ class JobQueue {
   bool full() const { return jobs_.size() >= most_jobs_ || bytes_ >= most_bytes_; }
   // Waits for the oldest job.
   JobPtr take();
+  // The same, calling `poll` now and then. An error from that ends the wait.
+  Result<JobPtr> take(const std::function<Status()>& poll);
 
  private:
   void submit_held();
@@ -32,6 +35,7 @@ class JobQueue {
   Engine& engine_;
   const size_t most_bytes_;
   std::deque<std::pair<JobPtr, std::future<void>>> jobs_;
+  const std::shared_ptr<std::atomic<bool>> abandoned_ = std::make_shared<std::atomic<bool>>();
   size_t bytes_ = 0;
   size_t most_jobs_ = SIZE_MAX;
   JobPtr held_;  // A job that is alone is kept back, for take() to run on its own thread.

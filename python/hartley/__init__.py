@@ -1,0 +1,60 @@
+"""Entropy measures and lossless compression for sensor signals, and the client of the daemon."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import errors
+from ._codec import compress, decompress
+from ._distance import distance
+from ._files import load, load_all
+from ._measure import measure
+from ._native import version as __version__
+from ._recording import Channel, Recording
+from .errors import Error, ResultWarning
+
+if TYPE_CHECKING:
+    from ._aio import AsyncClient, AsyncWriter
+    from ._client import Client
+    from ._streams import Results, Stream
+    from ._writer import Writer
+
+__all__ = [
+    "AsyncClient",
+    "AsyncWriter",
+    "Channel",
+    "Client",
+    "Error",
+    "Recording",
+    "ResultWarning",
+    "Results",
+    "Stream",
+    "Writer",
+    "__version__",
+    "compress",
+    "decompress",
+    "distance",
+    "errors",
+    "load",
+    "load_all",
+    "measure",
+]
+
+# gRPC is slow to import and starts threads, so only those who use a daemon pay for it.
+_LAZY = {
+    "AsyncClient": "_aio",
+    "AsyncWriter": "_aio",
+    "Client": "_client",
+    "Results": "_streams",
+    "Stream": "_streams",
+    "Writer": "_writer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hartley' has no attribute {name!r}")
+    return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

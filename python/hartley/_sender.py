@@ -1,0 +1,219 @@
+"""One stream's side of the Ingest call: rows are held until they are safe, and sent again after a
+lost call."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ._connection import Connection, Interruption
+from ._streams import Stream, stream_of
+from .errors import CancelledError, ConflictError, GapError, UnavailableError, from_code
+from .v1.ingest_pb2 import IngestRequest
+
+MESSAGE_BYTES = 1 << 20
+_MOST_CHUNKS = 1024
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Marks name offsets of the stream. With no rows it asks for a flush."""
+
+    first: int
+    end: int
+    samples: bytes = b""
+    times: bytes = b""
+    anchors: tuple[tuple[int, int], ...] = ()
+    breaks: tuple[int, ...] = ()
+    bookmark: bytes = b""
+
+    @property
+    def size(self) -> int:
+        return len(self.samples) + len(self.times)
+
+    def part(self, first: int, end: int) -> "Chunk":
+        def cut(data: bytes) -> bytes:
+            width = len(data) // (self.end - self.first)
+            return data[(first - self.first) * width : (end - self.first) * width]
+
+        return replace(
+            self,
+            first=first,
+            end=end,
+            samples=cut(self.samples),
+            times=cut(self.times),
+            anchors=tuple(anchor for anchor in self.anchors if first <= anchor[0] < end),
+            breaks=tuple(offset for offset in self.breaks if first <= offset < end),
+            bookmark=self.bookmark if end == self.end else b"",
+        )
+
+
+class Sender:
+    """Its members are guarded by `changed`. `listeners` hear of changes, on its thread."""
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self.changed = threading.Condition()
+        self.listeners: set[Callable[[], object]] = set()
+        self.stream: Stream | None = None
+        self.bookmark = b""
+        self.end = 0
+        self.safe = 0
+        self.framed = 0
+        self.held_bytes = 0
+        self.failure: Exception | None = None
+
+        self._connection = connection
+        self._open = {"handle": 1, "stream": name}
+        self._sent: deque[Chunk] = deque()
+        self._unsent: deque[Chunk] = deque()
+        self._limit = 0
+        self._is_ephemeral = False
+        self._attempt = 0
+        self._opened_attempt = 0
+        self._interruption = Interruption()
+        threading.Thread(target=self._run, name="hartley-writer", daemon=True).start()
+
+    def add(self, chunks: list[Chunk]) -> None:
+        with self.changed:
+            self._unsent.extend(chunks)
+            self.held_bytes += sum(chunk.size for chunk in chunks)
+            self.end = chunks[-1].end
+            self.changed.notify_all()
+
+    def stop(self) -> None:
+        with self.changed:
+            self.failure = self.failure or CancelledError("the writer is closed")
+            self._tell()
+        self._interruption.set()
+
+    def _tell(self) -> None:
+        self.changed.notify_all()
+        for listener in self.listeners:
+            listener()
+
+    def _run(self) -> None:
+        try:
+            for _ in self._connection.resuming(self._converse, self._interruption):
+                pass
+        except Exception as failure:
+            with self.changed:
+                self.failure = self.failure or failure
+                self._tell()
+
+    def _converse(self) -> Iterator[None]:
+        """Yields whenever the call shows that it works. On a full disk it opens, and no more."""
+        with self.changed:
+            self._attempt += 1
+            requests = self._requests(self._attempt, IngestRequest(opens=[self._open]))
+        try:
+            for reply in self._connection.stream("Ingest", requests, self._interruption):
+                with self.changed:
+                    before = (self.stream, self.safe)
+                    self._take(reply)
+                    self._tell()
+                    works = (self.stream, self.safe) != before or self.safe == self.end
+                if works:
+                    yield
+            raise UnavailableError("the daemon ended the call")
+        finally:
+            with self.changed:
+                self._attempt += 1
+                self.changed.notify_all()
+
+    def _take(self, reply: Any) -> None:
+        for opened in reply.opened:
+            self._resume(opened)
+        for ack in reply.acks:
+            self._limit = max(self._limit, ack.limit)
+            self.framed = max(self.framed, ack.framed)
+            self._release(ack.accepted if self._is_ephemeral else ack.durable)
+        for closed in reply.closed:
+            raise from_code(closed.error.code, closed.error.message)
+
+    def _resume(self, opened: Any) -> None:
+        start = opened.resume_offset
+        if self.stream is None:
+            self.stream, self.bookmark = stream_of(opened.stream), opened.bookmark
+            self.end = self.safe = start
+            self._open |= {"writer_token": opened.writer_token, "stream_id": opened.stream.id}
+        if start < self.safe:
+            raise GapError(f"the daemon no longer has rows {start} to {self.safe}")
+        if start > self.end:
+            raise ConflictError(f"the stream has {start} rows, and this writer gave {self.end}")
+        self._is_ephemeral = opened.ephemeral
+        self._limit = opened.limit
+        self._opened_attempt = self._attempt
+        self.framed = opened.stream.framed
+        chunks = [*self._sent, *self._unsent]
+        self._sent, self._unsent = deque(), deque()
+        for chunk in chunks:
+            if chunk.first == chunk.end:
+                self._unsent.append(Chunk(max(chunk.end, start), max(chunk.end, start)))
+            elif chunk.first < start < chunk.end:
+                self._sent.append(chunk.part(chunk.first, start))
+                self._unsent.append(chunk.part(start, chunk.end))
+            else:
+                (self._sent if chunk.end <= start else self._unsent).append(chunk)
+        self._release(start if opened.ephemeral else opened.stream.durable)
+
+    def _release(self, safe: int) -> None:
+        self.safe = max(self.safe, safe)
+        while self._sent:
+            chunk = self._sent[0]
+            if chunk.end > (self.safe if chunk.size else min(self.safe, self.framed)):
+                return
+            self.held_bytes -= self._sent.popleft().size
+
+    def _requests(self, attempt: int, opening: Any) -> Iterator[Any]:
+        """gRPC draws on it from a thread of its own."""
+
+        def is_due() -> bool:
+            if self._attempt != attempt:
+                return True
+            return self._opened_attempt == attempt and self._can_send()
+
+        yield opening
+        while True:
+            with self.changed:
+                self.changed.wait_for(is_due)
+                if self._attempt != attempt:
+                    return
+                chunks = self._next_chunks()
+            yield _request_of(chunks)
+
+    def _can_send(self) -> bool:
+        return bool(self._unsent) and (
+            self._unsent[0].first < self._limit or not self._unsent[0].size
+        )
+
+    def _next_chunks(self) -> list[Chunk]:
+        chunks: list[Chunk] = []
+        size = 0
+        while self._can_send() and len(chunks) < _MOST_CHUNKS:
+            if chunks and size + self._unsent[0].size > MESSAGE_BYTES:
+                break
+            chunk = self._unsent.popleft()
+            if chunk.size and chunk.end > self._limit:
+                self._unsent.appendleft(chunk.part(self._limit, chunk.end))
+                chunk = chunk.part(chunk.first, self._limit)
+            chunks.append(chunk)
+            size += chunk.size
+        self._sent.extend(chunks)
+        return chunks
+
+
+def _request_of(chunks: list[Chunk]) -> Any:
+    request = IngestRequest()
+    for chunk in chunks:
+        request.chunks.add(
+            handle=1,
+            first_offset=chunk.first,
+            samples=chunk.samples,
+            times=chunk.times,
+            anchors=[{"offset": offset, "time": time} for offset, time in chunk.anchors],
+            breaks=chunk.breaks,
+            flush=not chunk.size,
+            bookmark=chunk.bookmark,
+        )
+    return request
