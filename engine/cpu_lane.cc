@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include <mutex>
 
 #include "engine/lane.h"
@@ -13,9 +15,17 @@ constexpr size_t kKeptBytes = size_t{8} << 20;
 constexpr size_t kMostSplitBytes = size_t{3} << 20;
 // Windows that need more scratch than this take turns. They are all costly, so no frame waits.
 constexpr size_t kMostSharedBytes = size_t{128} << 20;
-std::mutex long_job_turn;
 // This many take longer than getting the codec's scratch again does, so it is given back first.
 constexpr size_t kManyResults = 8192;
+
+// A forked child has no thread that would give the turn back.
+std::mutex& long_job_turn() {
+  static std::mutex* turn = [] {
+    pthread_atfork(nullptr, nullptr, [] { turn = new std::mutex; });
+    return new std::mutex;
+  }();
+  return *turn;
+}
 
 void move_samples(Job& job, ByteView copy) {
   job.rows.samples = SpanList(copy);
@@ -49,7 +59,7 @@ void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch) {
   const bool in_place = layout.channels == 1 && job.rows.leases.empty() &&
                         rows.spans().size() == 1 &&
                         reinterpret_cast<uintptr_t>(task.samples) % width == 0;
-  std::unique_lock turn(long_job_turn, std::defer_lock);
+  std::unique_lock turn(long_job_turn(), std::defer_lock);
   if (size_t{windows.length} * lead.measure->scratch_per_sample() > kMostSharedBytes) turn.lock();
   // One pass takes all the channels apart. Long rows take a pass for each, which needs less memory.
   const size_t channel_bytes = windows.rows() * width;
@@ -70,11 +80,11 @@ void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch) {
 }
 
 Status bring_to_host(Job& job) {
-  if (!job.is_on_gpu) return {};
+  if (!job.gpu) return {};
   const auto copy = std::make_shared<Bytes>(job.rows.samples.size());
-  HARTLEY_TRY(copy_from_gpu(job.rows.samples.spans()[0], copy->data()));
+  HARTLEY_TRY(copy_from_gpu(*job.gpu, job.rows.samples.spans()[0], copy->data()));
   job.owner = copy;
-  job.is_on_gpu = false;
+  job.gpu.reset();
   move_samples(job, *copy);
   return {};
 }
@@ -85,7 +95,7 @@ class CpuLane final : public Lane {
  public:
   Status run(std::span<Job* const> batch) override {
     for (Job* job : batch) {
-      if (job->is_on_gpu && !(job->status = bring_to_host(*job)).ok()) continue;
+      if (job->gpu && !(job->status = bring_to_host(*job)).ok()) continue;
       if (job->decode) decode(*job);
       if (!job->rows.leases.empty()) copy_borrowed(*job);
       if (job->frame) job->encoded = encode_frame(*job->frame, for_codec_);

@@ -128,8 +128,8 @@ class GpuLane final : public Lane {
     std::vector<const uint8_t*> rows;
     std::vector<const uint8_t*> frames;
     for (const Job* job : jobs) {
-      rows.push_back(job->is_on_gpu ? copy_within(job->rows.samples.spans()[0])
-                                    : gather.add(job->rows.samples, width_of(job->layout->type)));
+      rows.push_back(job->gpu ? copy_within(job->rows.samples.spans()[0])
+                              : gather.add(job->rows.samples, width_of(job->layout->type)));
       if (!job->frame) continue;
       const FrameHeader& header = job->frame->header;
       auto* const frame = workspace_.pinned<uint8_t>(most_frame_bytes(header));
@@ -334,10 +334,14 @@ class CudaGpu final : public Gpu {
 
 }  // namespace
 
-Status copy_from_gpu(ByteView bytes, uint8_t* to) {
-  const cudaError_t result = cudaMemcpy(to, bytes.data(), bytes.size(), cudaMemcpyDefault);
-  if (result == cudaSuccess) return {};
-  return error(Code::kIo, "cannot copy from the GPU: {}", cudaGetErrorString(result));
+Status copy_from_gpu(int index, ByteView bytes, uint8_t* to) {
+  try {
+    const OnDevice own(index);
+    gpu::check(cudaMemcpy(to, bytes.data(), bytes.size(), cudaMemcpyDefault), "copy from the GPU");
+    return {};
+  } catch (const gpu::Fault& fault) {
+    return {Code::kIo, fault.what()};
+  }
 }
 
 Status wait_for_gpu(int index) {

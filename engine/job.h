@@ -51,8 +51,8 @@ struct Job {
   std::vector<WindowRun> runs;
   bool is_costly = false;  // Its measures are slow enough that other work should go first.
   bool is_urgent = false;  // It is short and awaited, so on the CPU it queues behind no frame.
-  // Its samples are one span in a GPU's memory, which a lane that needs them on the host copies.
-  bool is_on_gpu = false;
+  // Its samples are one span in this GPU's memory, which a lane that needs them on the host copies.
+  std::optional<int> gpu;
   // Set once nobody will look at the output. A lane may then leave it unfinished.
   std::shared_ptr<const std::atomic<bool>> abandoned;
   Bytes encoded;  // The output of `frame`; with `decode` set, the input.

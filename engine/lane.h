@@ -25,7 +25,7 @@ std::unique_ptr<Lane> make_cpu_lane();
 void measure_on_cpu(Job& job, const Bundle& bundle, Scratch& scratch);
 // Gives a job whose samples are on a GPU its own copy of them.
 Status bring_to_host(Job& job);
-Status copy_from_gpu(ByteView bytes, uint8_t* to);
+Status copy_from_gpu(int index, ByteView bytes, uint8_t* to);
 // Waits for all that is queued on this GPU.
 Status wait_for_gpu(int index);
 

@@ -8,6 +8,7 @@ Job shadow_of(const Job& job) {
              .rows = job.rows,
              .frame = job.frame,
              .is_costly = job.is_costly,
+             .gpu = job.gpu,
              .decode = job.decode,
              .decoded_bytes = job.decoded_bytes};
   if (job.decode) shadow.encoded = job.encoded;
@@ -21,7 +22,7 @@ Job shadow_of(const Job& job) {
                             .channels = results.channels,
                             .width = results.width}});
   }
-  if (!job.owner && !job.frame && !job.decode) {
+  if (!job.owner && !job.frame && !job.decode && !job.gpu) {
     // These rows are not in the pool, and go when their caller is done.
     const auto copy = std::make_shared<Bytes>();
     job.rows.samples.append_to(*copy);

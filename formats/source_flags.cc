@@ -78,7 +78,9 @@ Result<SourceOptions> SourceFlags::parse() const {
   if (!rate.empty()) {
     HARTLEY_ASSIGN(options.rate, from_option("--rate", parse_rate(rate)));
   }
-  if (!axis.empty()) {
+  if (axis == "-1" || axis == "-2") {
+    options.axis = axis == "-1" ? 1 : 0;
+  } else if (!axis.empty()) {
     HARTLEY_ASSIGN(options.axis, parse_option_count("--axis", axis, 0, 1));
   }
   if (!start.empty()) {

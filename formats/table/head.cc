@@ -98,18 +98,18 @@ Fit best_fit(const Head& head) {
 bool is_one_column(const Head& by_commas, const Missing& missing) {
   bool has_sign = false;
   bool has_rows = false;
+  bool is_under_pair = false;
   for (const Line& line : by_commas.lines) {
     if (line.is_comment) continue;
     const Cell whole = classify(trim(line.text), missing);
     if (whole == Cell::kText && !has_rows) {
       has_sign = line.fields.size() == 1;
+      is_under_pair = !has_sign;
     } else if (whole == Cell::kText || whole == Cell::kStamp) {
       if (std::ranges::any_of(line.cells, is_value)) return false;
     } else {
       has_rows = true;
       const std::string_view last = line.fields.back();
-      const bool is_under_pair = !has_sign && !is_value(by_commas.lines[0].cells[0]) &&
-                                 by_commas.lines[0].fields.size() > 1;
       has_sign |=
           !is_under_pair && (line.fields.size() == 1 || (last.size() > 1 && last[0] == '0'));
     }
@@ -117,7 +117,28 @@ bool is_one_column(const Head& by_commas, const Missing& missing) {
   return has_sign && has_rows;
 }
 
+// Likewise 1 013 is two columns, unless a title of one word or a leading zero says otherwise.
+bool are_columns(const Head& by_spaces) {
+  const Line* title = nullptr;
+  size_t rows = 0;
+  for (const Line& line : by_spaces.lines) {
+    if (line.is_comment || std::ranges::none_of(line.cells, is_value)) {
+      if (rows == 0 && !line.is_comment) title = &line;
+      continue;
+    }
+    ++rows;
+    for (const std::string_view field : std::span(line.fields).subspan(1)) {
+      if (field.size() > 2 && field[0] == '0' && absl::ascii_isdigit(field[1])) return false;
+    }
+  }
+  return title == nullptr || title->fields.size() > 1;
+}
+
 Splitter choose_splitter(std::string_view text, bool is_all, const Missing& missing) {
+  // A last line with no end may be cut short, so it counts only where there are few others.
+  if (const std::string_view ended = text.substr(0, text.find_last_of("\r\n") + 1);
+      has_row(ended) && std::ranges::count(ended, ended.back()) > 1)
+    text = ended;
   std::string_view trial = text;
   if (const size_t cut =
           text.find_first_of("\r\n", text.size() - std::min(text.size(), kTrialBytes));
@@ -148,7 +169,10 @@ Splitter choose_splitter(std::string_view text, bool is_all, const Missing& miss
   for (const size_t gap : {2, 1}) {
     const Splitter spaces(' ', gap);
     const Fit fit = best_fit(cut_by(spaces, trial));
-    if (fit.width > 1 && fit.value_bytes > std::max(best.value_bytes, whole.value_bytes) &&
+    const size_t with_gaps = fit.value_bytes + fit.lines * (fit.width - 1);
+    const bool beats_whole = fit.value_bytes > whole.value_bytes ||
+                             (with_gaps >= whole.value_bytes && are_columns(cut_by(spaces, text)));
+    if (fit.width > 1 && fit.value_bytes > best.value_bytes && beats_whole &&
         (fit.lines > best.lines + (chosen.is_aligned() ? 0 : best.lines / 8) ||
          (best.texts > 0 && fit.texts == 0) || (chosen.is_aligned() && fit.lines == best.lines))) {
       best = fit;
@@ -160,6 +184,18 @@ Splitter choose_splitter(std::string_view text, bool is_all, const Missing& miss
   // There are no rows, only a header.
   const size_t first = text.find_first_of("\t;,");
   return Splitter(first == std::string_view::npos ? '\n' : text[first]);
+}
+
+void note_if_divisible(const Head& whole_lines, const SourceOptions& options) {
+  for (const Line& line : whole_lines.lines) {
+    if (line.is_comment || line.cells[0] != Cell::kNumber) continue;
+    const std::string_view text = line.fields[0];
+    const size_t mark = text.find_first_of(", ");
+    if (mark >= text.size() - 1 || !absl::ascii_isdigit(text[mark + 1])) continue;
+    options.note(fmt::format("took {} on line {} for one number; --separator '{}' divides it",
+                             quoted_text(text), line.number, text[mark]));
+    return;
+  }
 }
 
 // Returns the separator that the file names.
@@ -216,6 +252,7 @@ Result<Head> read_head(Input& input, const SourceOptions& options, const Missing
   head.splitter = separator ? Splitter(*separator) : choose_splitter(text, head.is_all, missing);
   split_lines(text, missing, head);
   if (head.lines.empty()) return error(Code::kInvalid, "it is empty");
+  if (!separator && head.splitter.separator() == '\n') note_if_divisible(head, options);
   head.width = best_fit(head).width;
   return head;
 }

@@ -44,6 +44,7 @@ class LayoutMaker {
           std::max<size_t>(layout_.least_width, std::ranges::max(layout_.time->columns) + 1);
       layout_.description.clock = {Clock::Kind::kTimestamps, {}, layout_.time->is_relative};
     }
+    layout_.uncut_width = std::max(layout_.least_width, always_filled());
     if (layout_.time && options_.rate) {
       options_.note("--rate takes the place of its clock");
       layout_.time.reset();
@@ -62,6 +63,16 @@ class LayoutMaker {
  private:
   bool is_clock(uint32_t c) const {
     return layout_.time && std::ranges::count(layout_.time->columns, c) > 0;
+  }
+
+  // The fields that every row has, the last apart.
+  size_t always_filled() const {
+    std::optional<size_t> least;
+    for (size_t i = header_.first_row; i + 1 < head_.lines.size(); ++i) {
+      if (const Line& line = head_.lines[i]; !line.is_comment)
+        least = std::min(least.value_or(columns_.size()), line.filled_width());
+    }
+    return least.value_or(0);
   }
 
   Result<std::vector<uint32_t>> choose_channels() {

@@ -15,6 +15,7 @@ struct Layout {
   uint64_t first_line = 1;
   std::vector<std::string> labels;  // Of each column, for messages.
   size_t least_width = 0;           // Of a row.
+  size_t uncut_width = 0;           // Of a last row with no line end.
   std::vector<uint32_t> vacant;     // Left out for being empty, so they must stay so.
   std::vector<Taken> channels;
   std::optional<TimeColumns> time;

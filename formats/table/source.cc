@@ -98,7 +98,9 @@ class TableSource final : public Source {
         block.samples.resize(std::min<size_t>(2 * block.rows + 16, most) * row_bytes);
       if (!is_skipped(record->text)) {
         const uint64_t missing_before = missing_count_;
-        if (Status row = parse_row<T>(&block.samples[block.rows * row_bytes], block); !row.ok()) {
+        Status row = check_shape(*record);
+        if (row.ok()) row = parse_row<T>(&block.samples[block.rows * row_bytes], block);
+        if (!row.ok()) {
           missing_count_ = missing_before;
           HARTLEY_TRY(set_aside(*record, std::move(row)));
         } else if (footer_.count > 0) {
@@ -130,7 +132,6 @@ class TableSource final : public Source {
 
   template <typename T>
   Status parse_row(uint8_t* out, RowBlock& block) {
-    HARTLEY_TRY(check_shape());
     for (const Layout::Taken& channel : layout_.channels) {
       T value{};
       if (!parse_plain(fields_[channel.column], channel.style.decimal, value) ||
@@ -148,10 +149,10 @@ class TableSource final : public Source {
     return {};
   }
 
-  Status check_shape() const {
+  Status check_shape(const Record& record) const {
     const size_t width = layout_.labels.size();
-    const bool is_aligned = layout_.splitter.is_aligned();
-    if (fields_.size() < (is_aligned ? width : layout_.least_width) ||
+    const size_t least = record.is_ended() ? layout_.least_width : layout_.uncut_width;
+    if (fields_.size() < (layout_.splitter.is_aligned() ? width : least) ||
         (fields_.size() > width && std::ranges::any_of(std::span(fields_).subspan(width),
                                                        [](auto f) { return !f.empty(); }))) {
       return error(Code::kInvalid, "line {} has {} where the others have {}", line_,
@@ -211,7 +212,7 @@ class TableSource final : public Source {
       footer_.add(line_);
       return footer_.count > kLongestFooter ? footer_fault_ : Status();
     }
-    if (record.is_ended() || line_ == layout_.first_line || fields_.size() >= layout_.least_width)
+    if (record.is_ended() || line_ == layout_.first_line || fields_.size() >= layout_.uncut_width)
       return fault;
     options_.note(fmt::format("skipped line {}, the last, which is cut short", line_));
     return {};

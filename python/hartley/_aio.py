@@ -85,7 +85,7 @@ class AsyncWriter(BaseWriter):
         try:
             await self.sync()
         finally:
-            self._stop()
+            self._sender.stop()
 
     async def __aenter__(self) -> "AsyncWriter":
         return self
@@ -95,7 +95,8 @@ class AsyncWriter(BaseWriter):
     ) -> None:
         if kind is None or (self._sender.failure is None and kind is not asyncio.CancelledError):
             await self.close()
-        self._stop()
+        # A cancelled task does not wait: its rows go on, and closing the client waits for them.
+        self._sender.release()
 
     async def _open(self) -> "AsyncWriter":
         self._turn = asyncio.Lock()

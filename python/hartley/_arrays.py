@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .errors import UsageError
 
@@ -96,3 +97,14 @@ def as_rows(data: Any, axis: int | None) -> Any:
     if time_axis(tuple(array.shape), axis) == 1:
         return array.T
     return array.reshape(-1, 1) if len(array.shape) == 1 else array
+
+
+def dtype_of(name: DTypeLike) -> np.dtype[Any]:
+    """It also takes the command's names, which count bits where NumPy's count bytes."""
+    if isinstance(name, str) and name[:1] in ("i", "u", "f"):
+        if name in ("i8", "u8"):
+            word = "int" if name == "i8" else "uint"
+            raise UsageError(f"{name!r} may count bits or bytes; say '{word}8' or '{word}64'")
+        if name[1:] in ("16", "32", "64"):
+            return np.dtype(f"{name[0]}{int(name[1:]) // 8}")
+    return np.dtype(name)

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ._arrays import dtype_of
 from ._connection import Connection, File, Interruption
 from ._reading import Columns, Position, Reading
 from ._recording import Channel, Recording, channels_of
+from ._sender import finish_all
 from ._streams import Results, Settings, Stream, fitted, measures_of, spec_of, stream_of
 from ._times import RateLike, TimeLike, rate_of
 from ._writer import Writer, rows_for
@@ -44,7 +46,11 @@ class Client:
         self._connection = Connection(server, token, tls, (ca, cert, key), retry_for)
 
     def close(self) -> None:
-        self._connection.close()
+        """Waits until the rows of its writers are durable, and ends its calls."""
+        try:
+            finish_all(self._connection)
+        finally:
+            self._connection.close()
 
     def __enter__(self) -> "Client":
         return self
@@ -71,7 +77,7 @@ class Client:
         """
         named = channels_of(channels)
         rows = Recording(
-            np.empty((0, len(named)), dtype),
+            np.empty((0, len(named)), dtype_of(dtype)),
             named,
             None if rate is None else rate_of(rate),
             np.empty(0, np.int64) if timestamps else None,

@@ -143,12 +143,18 @@ class Connection:
         failed_at = None
         tries = 0
         while True:
+            began = time.monotonic()
+            items = 0
             try:
                 for item in attempt():
-                    patience, failed_at, tries = self.retry_for, None, 0
+                    patience = self.retry_for
+                    items += 1
                     yield item
                 return
             except (UnavailableError, StorageError):
+                # A call that only opens and then fails has not worked.
+                if items > 1 or (items and time.monotonic() - began > _RECONNECTION):
+                    failed_at, tries = None, 0
                 failed_at = failed_at or time.monotonic()
                 if (tries := tries + 1) >= len(self._servers):
                     if time.monotonic() - failed_at >= patience:

@@ -1,5 +1,6 @@
 """LZ76 distances, in this process."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ from . import _native
 from ._arrays import as_rows, contiguous, is_pandas
 from ._measure import Device
 from ._recording import Recording
-from .errors import UsageError
+from .errors import ResultWarning, UsageError
 
 
 def distance(
@@ -34,9 +35,19 @@ def distance(
     references = [] if against is None else _each(against, axis)
     if against is not None and not references:
         raise UsageError("there is no sequence to compare against")
+    if bins is None and symbols is None and any(_is_analogue(each) for each, _ in rows):
+        message = "nearly every value is its own symbol, so the distances say little; give bins"
+        warnings.warn(message, ResultWarning, stacklevel=2)
     symbols = symbols or ("values" if bins is None else f"bins={bins}")
     matrix = _native.distance(rows + references, len(references), symbols, device)
     return matrix.reshape(len(rows), -1)
+
+
+def _is_analogue(rows: Any) -> bool:
+    if not isinstance(rows, np.ndarray) or rows.dtype.kind != "f":
+        return False
+    start = rows.reshape(-1)[:1000]
+    return len(np.unique(start)) > max(0.9 * len(start), 16)
 
 
 def _each(sequences: Any, axis: int | None) -> list[tuple[Any, int]]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
+from ._arrays import dtype_of
 from ._recording import Recording, take
 from ._times import RateLike, rate_of
 from .errors import _with_keywords
@@ -60,10 +61,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _type_name(dtype: Any) -> str:
-    # To NumPy "i8" is 8 bytes, and to the command 8 bits, so the caller's language decides.
-    if isinstance(dtype, str) and dtype[:1] in "iuf" and dtype[1:] in ("16", "32", "64"):
-        return dtype
-    own = np.dtype(dtype)
+    own = dtype_of(dtype)
     return f"{own.kind}{8 * own.itemsize}" if own.isnative else own.str
 
 
@@ -74,7 +72,8 @@ def _load(
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"unknown option {min(unknown)!r}; use one of {known}")
     path = os.path.expanduser(path)
-    os.stat(path)
+    if path != "-":
+        os.stat(path)
     options = {name: value for name, value in options.items() if value is not None}
     is_quiet = options.pop("quiet", False)
     columns = _texts(options.pop("columns", []))

@@ -1,19 +1,32 @@
 """One stream's side of the Ingest call: rows are held until they are safe, and sent again after a
 lost call."""
 
+import atexit
+import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ._connection import Connection, Interruption
 from ._streams import Stream, stream_of
-from .errors import CancelledError, ConflictError, GapError, UnavailableError, from_code
+from .errors import (
+    CancelledError,
+    ConflictError,
+    Error,
+    GapError,
+    UnavailableError,
+    UsageError,
+    from_code,
+)
 from .v1.ingest_pb2 import IngestRequest
 
 MESSAGE_BYTES = 1 << 20
 _MOST_CHUNKS = 1024
+_CHUNK_OVERHEAD = 256
 
 
 @dataclass(frozen=True)
@@ -60,24 +73,31 @@ class Sender:
         self.end = 0
         self.safe = 0
         self.framed = 0
-        self.held_bytes = 0
         self.failure: Exception | None = None
 
         self._connection = connection
         self._open = {"handle": 1, "stream": name}
         self._sent: deque[Chunk] = deque()
         self._unsent: deque[Chunk] = deque()
+        self._sample_bytes = 0
+        self._first = 0
+        self._is_released = False
         self._limit = 0
         self._is_ephemeral = False
         self._attempt = 0
         self._opened_attempt = 0
         self._interruption = Interruption()
+        _running.add(self)
         threading.Thread(target=self._run, name="hartley-writer", daemon=True).start()
+
+    @property
+    def held_bytes(self) -> int:
+        return self._sample_bytes + _CHUNK_OVERHEAD * (len(self._sent) + len(self._unsent))
 
     def add(self, chunks: list[Chunk]) -> None:
         with self.changed:
             self._unsent.extend(chunks)
-            self.held_bytes += sum(chunk.size for chunk in chunks)
+            self._sample_bytes += sum(chunk.size for chunk in chunks)
             self.end = chunks[-1].end
             self.changed.notify_all()
 
@@ -86,6 +106,23 @@ class Sender:
             self.failure = self.failure or CancelledError("the writer is closed")
             self._tell()
         self._interruption.set()
+
+    def release(self) -> None:
+        """Stops once every row is safe, without waiting for that."""
+        with self.changed:
+            self._is_released = True
+            if self.safe >= self.end:
+                self.stop()
+
+    def finish(self) -> None:
+        """The same, but waits, and raises if rows were lost."""
+        try:
+            with self.changed:
+                self.changed.wait_for(lambda: self.failure or self.safe >= self.end)
+                if self.failure and self.safe < self.end:
+                    raise self.failure
+        finally:
+            self.stop()
 
     def _tell(self) -> None:
         self.changed.notify_all()
@@ -98,8 +135,18 @@ class Sender:
                 pass
         except Exception as failure:
             with self.changed:
+                if isinstance(failure, Error) and self.safe < self.end:
+                    failure.args = (
+                        f"{failure}. This writer began at row {self._first}, and the stream surely "
+                        f"has the rows before {self.safe}",
+                    )
+                is_unheard = self._is_released and self.failure is None
                 self.failure = self.failure or failure
                 self._tell()
+            if is_unheard:
+                warnings.warn(f"a writer lost rows: {failure}", RuntimeWarning, stacklevel=1)
+        finally:
+            _running.discard(self)
 
     def _converse(self) -> Iterator[None]:
         """Yields whenever the call shows that it works. On a full disk it opens, and no more."""
@@ -112,6 +159,8 @@ class Sender:
                     before = (self.stream, self.safe)
                     self._take(reply)
                     self._tell()
+                    if self._is_released:
+                        self.release()
                     works = (self.stream, self.safe) != before or self.safe == self.end
                 if works:
                     yield
@@ -135,7 +184,7 @@ class Sender:
         start = opened.resume_offset
         if self.stream is None:
             self.stream, self.bookmark = stream_of(opened.stream), opened.bookmark
-            self.end = self.safe = start
+            self._first = self.end = self.safe = start
             self._open |= {"writer_token": opened.writer_token, "stream_id": opened.stream.id}
         if start < self.safe:
             raise GapError(f"the daemon no longer has rows {start} to {self.safe}")
@@ -163,7 +212,7 @@ class Sender:
             chunk = self._sent[0]
             if chunk.end > (self.safe if chunk.size else min(self.safe, self.framed)):
                 return
-            self.held_bytes -= self._sent.popleft().size
+            self._sample_bytes -= self._sent.popleft().size
 
     def _requests(self, attempt: int, opening: Any) -> Iterator[Any]:
         """gRPC draws on it from a thread of its own."""
@@ -201,6 +250,29 @@ class Sender:
             size += chunk.size
         self._sent.extend(chunks)
         return chunks
+
+
+_running: set[Sender] = set()
+
+
+@atexit.register
+def finish_all(connection: Connection | None = None) -> None:
+    """Of one connection, or of all. It raises any loss once every sender has ended."""
+    with ExitStack() as stack:
+        for sender in list(_running):
+            if connection in (None, sender._connection):
+                stack.callback(sender.finish)
+
+
+def _fail_in_child() -> None:
+    for sender in _running:
+        sender.changed = threading.Condition()
+        sender._interruption = Interruption()
+        sender.failure = UsageError("a writer does not cross a fork; open a client in the child")
+    _running.clear()
+
+
+os.register_at_fork(after_in_child=_fail_in_child)
 
 
 def _request_of(chunks: list[Chunk]) -> Any:

@@ -184,6 +184,12 @@ def fitted(rows: Recording, stream: Stream) -> Recording:
         is_calibrated = (given.gain, given.zero) not in ((1, 0), (own.gain, own.zero))
         if is_misnamed or is_calibrated or (own.unit and given.unit and own.unit != given.unit):
             raise refuse("the channel", own, given)
+        may_be_values = rows.samples.dtype.kind == "f" and len(rows) > 0
+        if may_be_values and (given.gain, given.zero) != (own.gain, own.zero):
+            raise MismatchError(
+                f"stream {stream.name!r} stores samples to which a gain applies, and floats may be "
+                "values in units; write integers, or a Recording that has the stream's channels"
+            )
     if rows.rate not in (None, stream.rate):
         raise refuse("the rate", stream.rate, rows.rate)
     if stream.has_timestamps != (rows.timestamps is not None):
@@ -192,7 +198,8 @@ def fitted(rows: Recording, stream: Stream) -> Recording:
         )
     if (rows.anchors or stream.has_timestamps) and rows.is_relative != stream.is_relative:
         kinds = ["datetimes", "timedeltas"]
-        raise refuse("times that are", kinds[stream.is_relative], kinds[rows.is_relative])
+        wanted = f"{kinds[rows.is_relative]}, for which it needs relative={rows.is_relative}"
+        raise refuse("times that are", kinds[stream.is_relative], wanted)
     if rows.samples.dtype == stream.dtype:
         return rows
     with np.errstate(all="ignore"):

@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from types import TracebackType
 from typing import Any
 
@@ -13,8 +14,8 @@ from ._connection import Connection
 from ._recording import Recording
 from ._sender import MESSAGE_BYTES, Chunk, Sender
 from ._streams import Stream, fitted
-from ._times import TimeLike
-from .errors import LimitError
+from ._times import TimeLike, all_nanoseconds
+from .errors import LimitError, MismatchError, UsageError
 
 Waits = Iterator[Callable[[], bool]]
 
@@ -27,6 +28,8 @@ def rows_for(
     stream: Stream, data: Any, start: TimeLike | None, times: Any, axis: int | None
 ) -> Recording:
     """The stream's channels settle which axis is which, and that a flat array is one row."""
+    if stream.dtype == np.float32 and isinstance(data, list | tuple | float):
+        data = _rounded(data)
     if not isinstance(data, Recording) and not is_pandas(data) and axis is None:
         shape = np.shape(data)
         if not shape or (shape == (len(stream.channels),) and shape != (1,)):
@@ -36,13 +39,45 @@ def rows_for(
             axis = 0
     has_clock = isinstance(data, Recording) and (data.rate or data.timestamps is not None)
     rate = None if has_clock else stream.rate
-    return fitted(Recording.of(data, rate=rate, start=start, times=times, axis=axis), stream)
+    rows = fitted(Recording.of(data, rate=rate, start=start, times=times, axis=axis), stream)
+    if rate and is_pandas(data) and data.index.dtype.kind in "Mm" and len(data) > 0:
+        _check_even(data.index, stream.name, rate)
+    return rows
+
+
+def _rounded(numbers: Any) -> Any:
+    """Python has no float32, so its floats stand for the nearest."""
+    exact = np.asarray(numbers)
+    if exact.dtype != np.float64:
+        return exact
+    with np.errstate(over="ignore"):
+        near = exact.astype(np.float32)
+    return near if (np.isinf(near) == np.isinf(exact)).all() else exact
+
+
+def _check_even(index: Any, name: str, rate: Fraction) -> None:
+    counts, _ = all_nanoseconds(index)
+    strays = np.abs((counts - counts[0]) * (float(rate) / 1e9) - np.arange(len(counts))) > 0.5
+    if strays.any():
+        raise MismatchError(
+            f"stream {name!r} has the rate {rate}, which the index leaves at "
+            f"{index[strays.argmax()]}; write each even stretch on its own"
+        )
+
+
+def _anchors_of(rows: Recording, end: int) -> tuple[tuple[int, int], ...]:
+    """A slice remembers how far into its recording it lies, which must not turn a stream back."""
+    if rows.rate and rows.is_relative and 0 < rows.first <= end:
+        return tuple(each for each in rows.anchors if each != (0, rows.first * 10**9 // rows.rate))
+    return rows.anchors
 
 
 class BaseWriter:
     def __init__(self, connection: Connection, name: str) -> None:
         self._sender = Sender(connection, name)
-        self._stop = weakref.finalize(self, self._sender.stop)
+        self._has_break_ahead = False
+        self._start_ahead: tuple[tuple[int, int], ...] = ()
+        weakref.finalize(self, self._sender.release).atexit = False
 
     @property
     def stream(self) -> Stream:
@@ -80,15 +115,23 @@ class BaseWriter:
         if len(bookmark) > _LONGEST_BOOKMARK:
             raise LimitError(f"a bookmark may take {_LONGEST_BOOKMARK} bytes")
         sender = self._sender
+        after_break |= self._has_break_ahead
+        if not len(rows):
+            if bookmark:
+                raise UsageError("a bookmark needs at least one row")
+            self._has_break_ahead = after_break
+            self._start_ahead = rows.anchors or self._start_ahead
+            return
         breaks = np.array(sorted({*rows.breaks, *[0] * after_break}), np.int64)
-        anchors = np.array(rows.anchors, np.int64).reshape(-1, 2)
+        ties = dict(self._start_ahead) | dict(_anchors_of(rows, sender.end))
+        anchors = np.array(list(ties.items()), np.int64).reshape(-1, 2)
         step = MESSAGE_BYTES // (rows.samples.itemsize * len(rows.channels) + 8)
         marks = (
             np.union1d(breaks, anchors[:, 0])[::_MOST_MARKS].tolist()
             if len(breaks) + len(anchors)
             else []
         )
-        starts = sorted({*range(0, len(rows), step), *marks}) if len(rows) else []
+        starts = sorted({*range(0, len(rows), step), *marks})
         for first, end in zip(starts, [*starts[1:], len(rows)], strict=False):
             yield lambda: sender.failure is None and sender.held_bytes < _MOST_HELD_BYTES
             shift = sender.end - first
@@ -105,6 +148,7 @@ class BaseWriter:
                 moved = tuple((row + shift, time) for row, time in own)
                 chunk = replace(chunk, anchors=moved, breaks=tuple(lost.tolist()))
             sender.add([chunk])
+            self._has_break_ahead, self._start_ahead = False, ()
 
     def _syncing(self) -> Waits:
         end = self.end
@@ -153,7 +197,7 @@ class Writer(BaseWriter):
         try:
             self.sync()
         finally:
-            self._stop()
+            self._sender.stop()
 
     def __enter__(self) -> "Writer":
         return self
@@ -164,7 +208,7 @@ class Writer(BaseWriter):
         # Rows that were written before a fault, or before Ctrl-C, are kept too.
         if kind is None or self._sender.failure is None:
             self.close()
-        self._stop()
+        self._sender.stop()
 
     def _wait(self, waits: Waits) -> None:
         for condition in waits:

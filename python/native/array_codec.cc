@@ -45,7 +45,7 @@ Result<Bytes> compress_rows(const Description& description, const Samples& sampl
                                : ByteView(reinterpret_cast<const uint8_t*>(&times[first.value]),
                                           (next - first) * sizeof(int64_t))),
         std::move(own)));
-    job->is_on_gpu = samples.gpu.has_value();
+    job->gpu = samples.gpu;
     HARTLEY_TRY(runner->add(job, [&](Job& done) { return writer.write(done.encoded); }));
   }
   HARTLEY_TRY(runner->finish());

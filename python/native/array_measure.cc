@@ -81,7 +81,7 @@ class Cutter {
   JobPtr job_of(const Group& group, SpanList rows, uint32_t channels, uint64_t count) const {
     const JobPtr job = Job::measuring(std::make_shared<Layout>(Layout{stack_.type, channels}),
                                       std::move(rows), {});
-    job->is_on_gpu = stack_.samples.gpu.has_value();
+    job->gpu = stack_.samples.gpu;
     for (const Measured* member : group.members) {
       job->runs.push_back({member->spec.measure,
                            {.window = member->spec.window,

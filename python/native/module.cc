@@ -149,7 +149,7 @@ Result<Distances> compare(std::span<const Compared> sequences, const DistanceOpt
     HARTLEY_TRY(call.poll());
     Bytes copy(samples.gpu ? samples.bytes.size() : 0);
     if (samples.gpu) HARTLEY_TRY(wait_for_gpu(*samples.gpu));
-    if (samples.gpu) HARTLEY_TRY(copy_from_gpu(samples.bytes, copy.data()));
+    if (samples.gpu) HARTLEY_TRY(copy_from_gpu(*samples.gpu, samples.bytes, copy.data()));
     HARTLEY_TRY(comparison.begin(description.name, description, is_reference));
     HARTLEY_TRY(comparison.append(samples.gpu ? copy : samples.bytes));
     bytes += static_cast<double>(samples.bytes.size());

@@ -31,9 +31,13 @@ Engines& engines() {
 }  // namespace
 
 Result<Engine*> shared_engine(DeviceChoice device, uint64_t work, std::optional<int> gpu) {
+  if (device == DeviceChoice::kAuto && gpu) {
+    // The array's owner may hold the memory that lanes would need.
+    const Result<Engine*> there = shared_engine(DeviceChoice::kGpu, work, gpu);
+    return there.ok() ? there : shared_engine(DeviceChoice::kCpu, work, gpu);
+  }
   Engines& all = engines();
   const std::lock_guard lock(all.mutex);
-  if (device == DeviceChoice::kAuto && gpu) device = DeviceChoice::kGpu;
   if (device == DeviceChoice::kAuto && !all.started.contains({device, 0}) &&
       work < kGpuStartWork * available_cores())
     device = DeviceChoice::kCpu;
