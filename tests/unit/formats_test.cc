@@ -54,6 +54,9 @@ TEST_F(FormatsTest, CsvGivesBackEveryTypeAndTime) {
       SCOPED_TRACE(name_of(type));
       const Description description = describe(type, 3, {Clock::Kind::kTimestamps, {}, relative});
       RowBlock rows = make_rows(description, Signal::kBursts, 300, random);
+      // In text, only its size tells a time since 1970 from one since an unknown start.
+      const int64_t start = relative ? rows.times.front() : 0;
+      for (int64_t& time : rows.times) time -= start;
       // Text has one NaN of each sign.
       with_type(type, [&]<typename T>(T) {
         for (size_t at = 0; at < rows.samples.size(); at += sizeof(T)) {
