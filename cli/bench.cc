@@ -100,7 +100,7 @@ struct Bench {
     if (report.ok()) print_report(style, load, *report);
     const Status printed = flush_output();
     if (!keeps && load.streams > kStreamsPerConnection) say("deleting the streams");
-    const Status deleted = keeps ? Status() : delete_load_streams(load);
+    Status deleted = keeps ? Status() : delete_load_streams(load);
     if (has_started && (keeps || !deleted.ok()))
       say("hartley: the streams {0}/* are left; hartley streams delete '{0}/*' --all removes them",
           load.spec.description.name);

@@ -173,8 +173,8 @@ class HeaderFinder {
       if (line.is_comment && !found.empty() && !head_.lines[found.back().index].is_comment)
         continue;
       std::optional<std::vector<std::string>> texts = titles_over(line, row(), head_.splitter);
-      if (texts) found.push_back({i, *std::move(texts)});
       if (!texts && !line.is_comment && !found.empty()) break;
+      if (texts) found.push_back({i, *std::move(texts)});
     }
     if (std::ranges::any_of(found, [&](auto& c) { return !head_.lines[c.index].is_comment; }))
       std::erase_if(found, [&](auto& c) { return head_.lines[c.index].is_comment; });

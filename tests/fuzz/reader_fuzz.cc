@@ -70,11 +70,10 @@ std::vector<Bytes> seeds() {
   if (format != Format::kCsv) return written_seeds();
   return fuzz::seeds_of(
       {"\xEF\xBB\xBFtime (s),a [g],b\r\n0.1,1,\r\n0.2,NA,-3e2\r\n",
-       "sep=;\nLogger 3\n# "
-       "note\nDate;Time;\"T;1\"\n;;°C\n31.01.2024;23:59:59,5;1.234,5\n01.02.2024;00:00:00;"
-       "−2\nTotal;;3\n",
-       "  when                 x y   z\n---------\n01/02/24 11:00 PM   1.5 V  2\n01/03/24 1:00 AM  "
-       "  2.5 V  3\n",
+       ("sep=;\nLogger 3\n# note\nDate;Time;\"T;1\"\n;;°C\n"
+        "31.01.2024;23:59:59,5;1.234,5\n01.02.2024;00:00:00;−2\nTotal;;3\n"),
+       ("  when                 x y   z\n---------\n"
+        "01/02/24 11:00 PM   1.5 V  2\n01/03/24 1:00 AM    2.5 V  3\n"),
        "year\tmonth\tday\thour\tname\tv\n2024\t1\t2\t3\tab\t1\n2024\t1\t2\t4\t\"c\nd\"\t2\n",
        ",0,1,2\n0,1.5,2.5,3.5\n1,1.5,2.5,3.5\n", "epoch|x\n1700000000000|1\n1700000000001|2",
        "date,x\n45000.5,1\n20240131,2\n", "\xFF\xFEx\0\n\0001\0\n\0"s, "x\n1,5\n2\n\n3,25\n"});
