@@ -5,6 +5,7 @@ option(HARTLEY_CUDA "Build the GPU lane when nvcc is found" ON)
 option(HARTLEY_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(HARTLEY_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(HARTLEY_FUZZ "Build the fuzzers in place of the tests, which needs clang" OFF)
+option(HARTLEY_UNITY "Compile each folder as one unit; OFF makes small rebuilds quicker" ON)
 option(HARTLEY_WERROR "Treat compiler warnings as errors" OFF)
 set(HARTLEY_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 

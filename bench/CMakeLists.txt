@@ -34,6 +34,7 @@ if(HARTLEY_GPU)
 else()
   target_sources(hartley_bench PRIVATE no_gpu.cc)
 endif()
+hartley_unite(hartley_bench)
 target_link_libraries(hartley_bench PRIVATE
   hartley_client hartley_daemon hartley_load CLI11::CLI11 PkgConfig::divsufsort PkgConfig::zstd)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)

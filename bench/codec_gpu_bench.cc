@@ -6,15 +6,15 @@
 namespace hartley::bench {
 namespace {
 
-struct Runs {
+struct DeviceRuns {
   Figures fast, standard, max, ans, bitcomp, zstd;
   Status nvcomp_skipped;
 };
 
-Runs run_all(const Setup& setup) {
+DeviceRuns run_on_device(const Setup& setup) {
   heading("Ratio, encode / decode on the GPU: fast, default, max, nvCOMP ANS");
   DeviceCodec device;
-  Runs runs;
+  DeviceRuns runs;
   for (const Signal& signal : setup.signals) {
     std::string line;
     const auto keep = [&](Figures& figures, const Figure& figure) {
@@ -50,7 +50,7 @@ void judge(const std::string& name, const Figures& figures, double least_encode,
 }  // namespace
 
 void bench_codec_gpu(const Setup& setup) {
-  const Runs runs = run_all(setup);
+  const DeviceRuns runs = run_on_device(setup);
   heading("Ratio, encode / decode on the GPU: geometric mean, total over total");
   show(setup, {"fast", "GPU"}, runs.fast);
   show(setup, {"default", "GPU"}, runs.standard);

@@ -11,11 +11,9 @@
 namespace hartley::bench {
 namespace {
 
-constexpr size_t kMiB = size_t{1} << 20;
-
 std::unique_ptr<Engine> start(DeviceChoice device, unsigned lanes = 4) {
   return value_of(Engine::start({.device = device,
-                                 .pool_bytes = 256 * kMiB,
+                                 .pool_bytes = 256 << 20,
                                  .cpu_lanes = 1,
                                  .gpu_lanes = lanes,
                                  .on_gpu_failure = [](const Status& status) { require(status); }}));
@@ -168,10 +166,10 @@ void bench_lanes(const Setup& setup) {
     double one = 0;
     for (const unsigned lanes : {1, 3, 4}) {
       const auto engine = start(DeviceChoice::kGpu, lanes);
-      encode(*engine, setup.signals[0], 64 * kMiB, codec);
+      encode(*engine, setup.signals[0], 64 << 20, codec);
       std::vector<double> speeds;
       for (const Signal& signal : setup.signals)
-        speeds.push_back(encode(*engine, signal, 256 * kMiB, codec));
+        speeds.push_back(encode(*engine, signal, 256 << 20, codec));
       const double speed = geometric_mean(speeds);
       if (lanes == 1) one = speed;
       report(fmt::format("{} lanes", lanes), gigabytes_per_second(speed),

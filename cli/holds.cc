@@ -10,7 +10,7 @@ std::string end_of(const Hold& hold) {
   return hold.end == RowOffset::max() ? "open" : std::to_string(hold.end.value);
 }
 
-struct List {
+struct ListHolds {
   std::string pattern = "*";
   std::string format = "table";
   ServerOptions server;
@@ -37,7 +37,7 @@ struct List {
   }
 };
 
-struct Change {
+struct HoldChange {
   std::string stream;
   std::string name;
   ServerOptions server;
@@ -50,7 +50,7 @@ struct Change {
   }
 };
 
-struct Set : Change {
+struct SetHold : HoldChange {
   std::string from;
   std::string to;
   std::string zone;
@@ -78,7 +78,7 @@ struct Set : Change {
   }
 };
 
-struct Delete : Change {
+struct DeleteHold : HoldChange {
   Status run() const {
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_TRY(client.delete_hold(stream, name));
@@ -93,7 +93,7 @@ void add_holds(Command& root) {
   Command command =
       root.add("holds", "List the ranges that are kept past retention, or set or delete one",
                "hartley holds set rig/motor bearing-failure --from now-2h --to now-1h");
-  List& list = command.runs<List>();
+  ListHolds& list = command.runs<ListHolds>();
   command.option("--match", "PATTERN", list.pattern, "Only streams whose names fit, with * and ?");
   command.option("--format", "FORMAT", list.format, "table (the default) or json");
   list.server.declare(command);
@@ -101,7 +101,7 @@ void add_holds(Command& root) {
   Command setting =
       command.add("set", "Keep a range of rows, and their results, past retention",
                   "hartley holds set rig/motor bearing-failure --from +60s --to +90s");
-  Set& set = setting.runs<Set>();
+  SetHold& set = setting.runs<SetHold>();
   set.declare(setting, list.server);
   setting.option("--from", "OFFSET|TIME", set.from, "The first row (default: the oldest)");
   setting.option("--to", "OFFSET|TIME", set.to,
@@ -111,7 +111,7 @@ void add_holds(Command& root) {
 
   Command deleting = command.add("delete", "Leave a held range to retention again",
                                  "hartley holds delete rig/motor bearing-failure");
-  deleting.runs<Delete>().declare(deleting, list.server);
+  deleting.runs<DeleteHold>().declare(deleting, list.server);
 }
 
 }  // namespace hartley::cli

@@ -42,7 +42,7 @@ struct Summary {
   }
 };
 
-void print_json(const Description& description, const Summary& summary) {
+void print_summary_json(const Description& description, const Summary& summary) {
   Json json = json_of(description);
   json.update({{"first", summary.first.value},
                {"rows", summary.rows},
@@ -62,7 +62,7 @@ void print_json(const Description& description, const Summary& summary) {
   fmt::print("{}\n", json.dump());
 }
 
-void print_text(const Description& description, const Summary& summary) {
+void print_summary_text(const Description& description, const Summary& summary) {
   std::vector<std::vector<std::string>> table;
   if (!description.name.empty()) table.push_back({"stream", description.name});
   table.push_back({"shape", shape_of(description)});
@@ -110,7 +110,8 @@ struct Inspect {
       HARTLEY_TRY(at_frame(summary.add(frame->bytes, scratch), frame->place));
     }
     summary.file_bytes = input->position();
-    (style == Style::kJson ? print_json : print_text)(reader.description(), summary);
+    (style == Style::kJson ? print_summary_json : print_summary_text)(reader.description(),
+                                                                      summary);
     return {};
   }
 };

@@ -7,5 +7,6 @@ hartley_layer(client
   shared_buffer.cc
   writer.cc)
 target_include_directories(hartley_client PUBLIC include ../kernels/core/include)
+hartley_unite(hartley_client)
 target_link_libraries(hartley_client PRIVATE hartley_proto Threads::Threads)
 add_library(hartley::client ALIAS hartley_client)

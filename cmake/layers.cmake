@@ -15,3 +15,18 @@ function(hartley_relocatable name)
   set_target_properties(hartley_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 endfunction()
+
+# Compiles the target's C++ a folder at a time, since most of a file's time, in the compiler and in
+# clang-tidy, goes on headers that its neighbours include too. So the private names of a folder's
+# files must differ. A file with options of its own stays apart.
+function(hartley_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${HARTLEY_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "^[a-z0-9_/]+\\.cc$")
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${target}_${folder})
+  endforeach()
+  # GCC takes a file that is included for a header.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endfunction()

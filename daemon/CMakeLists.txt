@@ -68,12 +68,12 @@ hartley_layer(daemon
   store/sqlite.cc
   store/sweeper.cc
   store/upkeep.cc)
+hartley_unite(hartley_daemon)
 target_link_libraries(hartley_daemon
   PUBLIC hartley_engine hartley_formats hartley_proto PkgConfig::prometheus
   PRIVATE Boost::headers OpenSSL::SSL PkgConfig::abseil PkgConfig::yaml spdlog::spdlog
           SQLite::SQLite3 ${HARTLEY_GRPC_REFLECTION})
-set_source_files_properties(http/exposition.cc PROPERTIES
-  COMPILE_DEFINITIONS HARTLEY_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(hartley_daemon PRIVATE HARTLEY_VERSION="${PROJECT_VERSION}")
 
 if(HARTLEY_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # It warns of each of Asio's fences.

@@ -16,6 +16,7 @@ hartley_layer(engine
   watchdog.cc
   $<IF:$<BOOL:${HARTLEY_GPU}>,gpu_compressor.cc$<SEMICOLON>gpu_lane.cc,no_gpu.cc>)
 target_include_directories(hartley_engine PUBLIC include)
+hartley_unite(hartley_engine)
 target_link_libraries(hartley_engine PUBLIC hartley_formats hartley_kernels Threads::Threads
                       PRIVATE ${CMAKE_DL_LIBS})
 add_library(hartley::engine ALIAS hartley_engine)

@@ -32,6 +32,7 @@ hartley_layer(formats
   table/source.cc
   table/titles.cc
   time_text.cc)
+hartley_unite(hartley_formats)
 target_link_libraries(hartley_formats
   PUBLIC hartley_kernels PkgConfig::abseil_time
   PRIVATE PkgConfig::sndfile FastFloat::fast_float ZLIB::ZLIB)

@@ -11,7 +11,7 @@ namespace hartley {
 namespace {
 
 constexpr std::string_view kMarker = "\x93NUMPY";
-constexpr size_t kLengthAt = 8;
+constexpr size_t kDictionaryLengthAt = 8;
 constexpr size_t kLongestHeader = size_t{1} << 20;
 
 struct Array {
@@ -67,15 +67,15 @@ Result<Array> parse_header(std::string_view header) {
 }
 
 Result<Array> read_header(Input& input) {
-  HARTLEY_ASSIGN(ByteView bytes, input.peek(kLengthAt + sizeof(uint32_t)));
-  if (bytes.size() < kLengthAt + sizeof(uint32_t) || !text_of(bytes).starts_with(kMarker))
+  HARTLEY_ASSIGN(ByteView bytes, input.peek(kDictionaryLengthAt + sizeof(uint32_t)));
+  if (bytes.size() < kDictionaryLengthAt + sizeof(uint32_t) || !text_of(bytes).starts_with(kMarker))
     return error(Code::kInvalid, "it does not start as an NPY file does");
   const uint8_t version = bytes[kMarker.size()];
   if (version < 1 || version > 3)
     return error(Code::kUnsupported, "NPY version {} is unknown", version);
-  const size_t text_at = kLengthAt + (version == 1 ? sizeof(uint16_t) : sizeof(uint32_t));
-  const size_t length =
-      version == 1 ? load<uint16_t>(&bytes[kLengthAt]) : load<uint32_t>(&bytes[kLengthAt]);
+  const size_t text_at = kDictionaryLengthAt + (version == 1 ? sizeof(uint16_t) : sizeof(uint32_t));
+  const size_t length = version == 1 ? load<uint16_t>(&bytes[kDictionaryLengthAt])
+                                     : load<uint32_t>(&bytes[kDictionaryLengthAt]);
   HARTLEY_ASSIGN(bytes, input.peek(text_at + std::min(length, kLongestHeader)));
   if (length > kLongestHeader || bytes.size() < text_at + length)
     return error(Code::kInvalid, "its NPY header is cut short or too long");
@@ -179,7 +179,7 @@ std::string npy_header(SampleType type, uint64_t rows, uint64_t columns) {
                         name_of(type)[0], width_of(type), rows, columns);
   header.resize(kBytes, ' ');
   header.back() = '\n';
-  store(static_cast<uint16_t>(header.size() - kTextAt), &header[kLengthAt]);
+  store(static_cast<uint16_t>(header.size() - kTextAt), &header[kDictionaryLengthAt]);
   return header;
 }
 

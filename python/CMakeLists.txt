@@ -27,6 +27,7 @@ nanobind_add_module(hartley_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   native/recording.cc
   native/runner.cc
   ${package}/v1/service_pb2.py)
+hartley_unite(hartley_python)
 target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(hartley_python PRIVATE .)
 target_compile_definitions(hartley_python PRIVATE HARTLEY_VERSION="${PROJECT_VERSION}")

@@ -30,6 +30,7 @@ add_executable(hartley_tests
   unit/store_test.cc
   unit/tail_test.cc
   unit/text_test.cc)
+hartley_unite(hartley_tests)
 target_link_libraries(hartley_tests PRIVATE
   hartley_client hartley_daemon hartley_load GTest::gtest_main GTest::gmock rapidcheck PkgConfig::highway
   SQLite::SQLite3)

@@ -6,7 +6,7 @@
 namespace hartley {
 namespace {
 
-using google::protobuf::Descriptor;
+using MessageType = google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2, kFixed32 = 5 };
@@ -16,7 +16,7 @@ constexpr size_t kMostFields = size_t{1} << 18;
 constexpr size_t kPackedBytesPerField = 8;
 
 // Returns whether the message is well formed. No type of ours contains itself.
-bool count_fields(const SpanList& message, const Descriptor& type, size_t& count) {
+bool count_fields(const SpanList& message, const MessageType& type, size_t& count) {
   WireReader reader(message);
   while (reader.more() && ++count <= kMostFields) {
     const WireReader::Field field = reader.next();
@@ -90,7 +90,7 @@ WireReader::Field WireReader::next() {
   return field;
 }
 
-Status check_field_count(const SpanList& message, const Descriptor& type) {
+Status check_field_count(const SpanList& message, const MessageType& type) {
   size_t count = 0;
   // A field takes two bytes or more, so a short message cannot have too many.
   if (message.size() > kMostFields && !count_fields(message, type, count))

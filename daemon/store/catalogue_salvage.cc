@@ -7,7 +7,7 @@ namespace {
 
 using Row = Database::Row;
 
-constexpr size_t kPageBytes = 4096;
+constexpr size_t kSqlitePageBytes = 4096;
 // In SQLite's header. With 0 there, it takes the count from the file's size.
 constexpr size_t kPageCountAt = 28;
 // Rows are copied in transactions of this many, which keeps the write-ahead log short.
@@ -21,7 +21,7 @@ Status unless_damage(const Status& status) {
 // in every catalogue, but for the list of free pages.
 Status graft_first_page(FileSystem& files, const std::string& donor, const std::string& path) {
   HARTLEY_ASSIGN(Bytes page, files.read_all(donor));
-  page.resize(kPageBytes);
+  page.resize(kSqlitePageBytes);
   store(uint32_t{0}, &page[kPageCountAt]);
   HARTLEY_ASSIGN(const auto file, files.open(path, FileSystem::Mode::kWrite));
   return file->write(0, page);

@@ -98,7 +98,7 @@ struct Settings {
         : beyond == 0      ? -mean([](double log) { return log; })
         : fabs(beyond) < 0.25
             ? -log1p(mean([=](double log) { return expm1(beyond * log); })) / beyond
-            : -log(mean([=](double log) { return exp(beyond * log); })) / beyond;
+            : -std::log(mean([=](double log) { return exp(beyond * log); })) / beyond;
     const double bits = portable_log2(total / most) + above_least / kLn2;
     return in_unit(formula == Formula::kRough ? portable_log2(most) - above_least / kLn2 : bits,
                    most == 1 && total > 1);

@@ -11,10 +11,10 @@ namespace {
 
 using ::testing::HasSubstr;
 
-constexpr uint64_t kFrameRows = 200;
+constexpr uint64_t kRowsPerFrame = 200;
 constexpr uint64_t kRecordRows = 40;
-const std::map<std::string, uint64_t> kRows = {{"a", 12 * kFrameRows + 3 * kRecordRows},
-                                               {"b", 12 * kFrameRows + 3 * kRecordRows}};
+const std::map<std::string, uint64_t> kRowsByStream = {{"a", 12 * kRowsPerFrame + 3 * kRecordRows},
+                                                       {"b", 12 * kRowsPerFrame + 3 * kRecordRows}};
 
 enum class Stop : uint8_t { kDrain, kKill };
 
@@ -27,7 +27,7 @@ std::shared_ptr<FakeDisk> recorded(Stop stop) {
   std::array writers = {rig.writer("a"), rig.writer("b")};
   for (int round = 0; round < 15; ++round) {
     for (const auto& writer : writers)
-      HARTLEY_CHECK(writer->write(round < 12 ? kFrameRows : kRecordRows, round < 12).ok());
+      HARTLEY_CHECK(writer->write(round < 12 ? kRowsPerFrame : kRecordRows, round < 12).ok());
   }
   if (stop == Stop::kKill) return rig.disk->copy();
   writers = {};
@@ -54,12 +54,13 @@ using Losses = std::map<std::string, std::pair<RowOffset, RowOffset>>;
 Result<Losses> losses_after_start(Rig& rig) {
   HARTLEY_TRY(rig.start());
   Losses losses;
-  for (const auto& [name, rows] : kRows) {
+  for (const auto& [name, rows] : kRowsByStream) {
     const ReadBack back = rig.read_back(name);
     HARTLEY_TRY(back.wrong);
     if (back.end.value != rows) return error(Code::kGap, "{} ends at {}", name, back.end);
     for (const Gap& gap : back.row_gaps) {
-      if (gap.cause.code() != Code::kDamaged || gap.end - gap.first > kFrameRows || !losses.empty())
+      if (gap.cause.code() != Code::kDamaged || gap.end - gap.first > kRowsPerFrame ||
+          !losses.empty())
         return gap.cause.at(fmt::format("{}: rows {} to {}", name, gap.first, gap.end));
       losses[name] = {gap.first, gap.end};
     }
@@ -84,7 +85,8 @@ void try_flip(FakeDisk& whole, const std::string& path, uint64_t position, uint8
   const Result<Losses> losses = losses_after_start(started);
   ASSERT_TRUE(is_ok(losses.status()));
   ASSERT_TRUE(has_rows || losses->empty());
-  for (const auto& [name, rows] : kRows) ASSERT_TRUE(is_ok(started.writer(name)->write(100)));
+  for (const auto& [name, rows] : kRowsByStream)
+    ASSERT_TRUE(is_ok(started.writer(name)->write(100)));
 
   const CheckReport report = value_of(check_folder(repaired.store_options()));
   ASSERT_EQ(losses_in(report), *losses);
@@ -98,7 +100,7 @@ void try_flip(FakeDisk& whole, const std::string& path, uint64_t position, uint8
   const Result<Losses> left = losses_after_start(repaired);
   ASSERT_TRUE(is_ok(left.status()));
   ASSERT_EQ(*left, *losses);
-  for (const auto& [name, rows] : kRows)
+  for (const auto& [name, rows] : kRowsByStream)
     ASSERT_TRUE(has_rows || repaired.read_back(name).result_gaps.empty());
 }
 
@@ -211,7 +213,7 @@ TEST(Damage, AnOldBlockOfResultsCostsOnlyItself) {
   size_t gaps = 0;
   for (int start = 0; start < 2; ++start) {
     ASSERT_TRUE(is_ok(rig.start()));
-    for (const auto& [name, rows] : kRows) {
+    for (const auto& [name, rows] : kRowsByStream) {
       const ReadBack back = rig.read_back(name);
       EXPECT_TRUE(is_ok(back.wrong));
       gaps += back.result_gaps.size();
@@ -248,7 +250,7 @@ TEST(Damage, ALostLedgerStopsTheStartAndRepairBringsTheRowsBack) {
   EXPECT_TRUE(fails_with(rig.start(), Code::kDamaged, "--repair"));
   ASSERT_TRUE(is_ok(repair_folder(rig.store_options())));
   ASSERT_TRUE(is_ok(rig.start()));
-  for (const auto& [name, rows] : kRows) {
+  for (const auto& [name, rows] : kRowsByStream) {
     const ReadBack back = rig.read_back(name);
     EXPECT_EQ(back.end.value, rows);
     EXPECT_TRUE(back.row_gaps.empty());

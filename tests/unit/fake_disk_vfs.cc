@@ -49,7 +49,7 @@ int code_of(const Status& status) {
   return status.message().find("No space") == std::string::npos ? SQLITE_IOERR : SQLITE_FULL;
 }
 
-int read_file(sqlite3_file* file, void* out, int count, sqlite3_int64 position) {
+int read_bytes_at(sqlite3_file* file, void* out, int count, sqlite3_int64 position) {
   Bytes bytes = *handle_of(file).file->read(position, count);
   const bool is_short = std::ssize(bytes) < count;
   bytes.resize(count);
@@ -117,7 +117,7 @@ const sqlite3_io_methods kMethods = {
           delete &handle_of(file);
           return SQLITE_OK;
         },
-    .xRead = read_file,
+    .xRead = read_bytes_at,
     .xWrite =
         [](sqlite3_file* file, const void* bytes, int count, sqlite3_int64 position) {
           return code_of(handle_of(file).file->write(

@@ -12,7 +12,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-constexpr int kStreams = 3;
+constexpr int kStreamsAtRisk = 3;
 constexpr int kChunks = 40;
 constexpr uint64_t kChunkRows = 5000;
 
@@ -20,8 +20,8 @@ constexpr uint64_t kChunkRows = 5000;
 void ingest_and_check(Rig& rig, const std::function<void()>& halfway = [] {}) {
   ASSERT_TRUE(is_ok(rig.start()));
   std::vector<std::unique_ptr<RigWriter>> writers;
-  writers.reserve(kStreams);
-  for (int i = 0; i < kStreams; ++i) writers.push_back(rig.writer(std::to_string(i)));
+  writers.reserve(kStreamsAtRisk);
+  for (int i = 0; i < kStreamsAtRisk; ++i) writers.push_back(rig.writer(std::to_string(i)));
   for (int chunk = 1; chunk < kChunks; ++chunk) {
     for (const auto& writer : writers) {
       if (chunk == kChunks / 4) {
@@ -32,7 +32,7 @@ void ingest_and_check(Rig& rig, const std::function<void()>& halfway = [] {}) {
     }
     if (chunk == kChunks / 2) halfway();
   }
-  for (int i = 0; i < kStreams; ++i) {
+  for (int i = 0; i < kStreamsAtRisk; ++i) {
     ASSERT_TRUE(is_ok(writers[i]->write(kChunkRows)));
     const ReadBack back = rig.read_back(std::to_string(i));
     EXPECT_TRUE(is_ok(back.wrong));

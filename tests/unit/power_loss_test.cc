@@ -8,10 +8,10 @@ using Action = FakeDisk::Action;
 using Verdict = FakeDisk::Verdict;
 
 const Hold kHold{"event", RowOffset(700), RowOffset(1500)};
-const std::map<std::string, Retention> kStreams = {{"plain", {}},
-                                                   {"slow", {}},
-                                                   {"rolling", {.samples = {.bytes = 1500}}},
-                                                   {"trend", {.results = {.bytes = 1000}}}};
+const std::map<std::string, Retention> kRetentions = {{"plain", {}},
+                                                      {"slow", {}},
+                                                      {"rolling", {.samples = {.bytes = 1500}}},
+                                                      {"trend", {.results = {.bytes = 1000}}}};
 
 // What clients have been told.
 struct Promises {
@@ -119,7 +119,8 @@ class Life {
 
   void work() {
     const std::string& name =
-        std::next(kStreams.begin(), static_cast<ptrdiff_t>(random_() % kStreams.size()))->first;
+        std::next(kRetentions.begin(), static_cast<ptrdiff_t>(random_() % kRetentions.size()))
+            ->first;
     if (random_() % 20 == 0) return churn();
     std::unique_ptr<RigWriter>& writer = writers_[name];
     if (!writer) writer = open(name);
@@ -137,7 +138,7 @@ class Life {
 
   std::unique_ptr<RigWriter> open(const std::string& name) {
     const StreamPtr stream =
-        value_of(rig_.registry().find_or_create(rig_spec(name, kStreams.at(name))));
+        value_of(rig_.registry().find_or_create(rig_spec(name, kRetentions.at(name))));
     if (name == "rolling" && !promised_.is_held) {
       if (!rig_.registry().set_hold(*stream, kHold).ok()) return nullptr;
       promise([](Promises& all) { all.is_held = true; });

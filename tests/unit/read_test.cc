@@ -9,7 +9,7 @@
 namespace hartley::testing {
 namespace {
 
-constexpr StreamId kId{7};
+constexpr StreamId kReadId{7};
 
 class FrameWalkTest : public ::testing::Test {
  protected:
@@ -18,11 +18,11 @@ class FrameWalkTest : public ::testing::Test {
     disk = std::make_shared<FakeDisk>();
     store = value_of(open_local_store({.folder = "/data", .files = disk}));
     description.name = "a";
-    store->save({kId, description, "fast"}, [](const Status&) {});
+    store->save({kReadId, description, "fast"}, [](const Status&) {});
     std::vector<std::promise<Status>> stored(blocks.size());
     for (size_t i = 0; i < blocks.size(); ++i) {
       store->append_frame(
-          kId,
+          kReadId,
           std::make_shared<Bytes>(encode_frame(frame_input(description, {}, blocks[i]), scratch)),
           [&stored, i](const Status& status) { stored[i].set_value(status); });
     }
@@ -42,7 +42,7 @@ class FrameWalkTest : public ::testing::Test {
 
   // The frames that it reads.
   std::vector<size_t> walk(size_t frames, TimeRange wanted, size_t& steps) const {
-    FrameWalk walk(*store, kId);
+    FrameWalk walk(*store, kReadId);
     std::vector<size_t> found;
     for (RowOffset at; at.value < 2 * frames; ++steps) {
       const FrameWalk::Step step = value_of(walk.at(at, RowOffset(2 * frames), wanted));
@@ -94,10 +94,11 @@ TEST_F(FrameWalkTest, ChosenChannelsAreReadAndDecodedWithoutTheOthers) {
   description = describe(SampleType::kI32, 4, {Clock::Kind::kTimestamps});
   const RowBlock rows = make_rows(description, Signal::kBursts, 40'000, random);
   store_frames({rows});
-  const FrameEntry entry = value_of(store->list_frames(kId, RowOffset())).at(0);
-  const SharedBytes whole = value_of(store->read_frame(kId, entry, {}));
-  const auto file = value_of(disk->open(
-      "/data/segments/" + to_string(kId) + "/0000000000000000000.hty", FileSystem::Mode::kWrite));
+  const FrameEntry entry = value_of(store->list_frames(kReadId, RowOffset())).at(0);
+  const SharedBytes whole = value_of(store->read_frame(kReadId, entry, {}));
+  const auto file =
+      value_of(disk->open("/data/segments/" + to_string(kReadId) + "/0000000000000000000.hty",
+                          FileSystem::Mode::kWrite));
   for (const StoredGroup& group : value_of(parse_frame(*whole)).groups) {
     if (group.shape.times || group.shape.first_channel != 2) continue;
     const uint64_t position = entry.position + (group.bytes.data() - whole->data());
@@ -106,10 +107,10 @@ TEST_F(FrameWalkTest, ChosenChannelsAreReadAndDecodedWithoutTheOthers) {
   for (const std::vector<uint32_t>& channels : {std::vector{3U, 0U}, {1U}, {0U, 0U, 1U}}) {
     RowBlock expected = rows;
     select_channels(expected, description, channels);
-    const SharedBytes frame = value_of(store->read_frame(kId, entry, channels));
+    const SharedBytes frame = value_of(store->read_frame(kReadId, entry, channels));
     EXPECT_TRUE(value_of(decode_frame(*frame, scratch, channels)) == expected);
   }
-  EXPECT_TRUE(fails_with(store->read_frame(kId, entry, std::array{2U}).status(), Code::kDamaged,
+  EXPECT_TRUE(fails_with(store->read_frame(kReadId, entry, std::array{2U}).status(), Code::kDamaged,
                          "channel 2"));
 }
 

@@ -7,7 +7,7 @@
 namespace hartley::testing {
 namespace {
 
-constexpr uint64_t kRows = 400'000;
+constexpr uint64_t kRigRows = 400'000;
 constexpr uint64_t kWindow = 50;
 constexpr uint64_t kHop = 30;
 constexpr const char* kMeasure = "std:window=50,hop=30";
@@ -86,7 +86,7 @@ bool eventually(const std::function<bool()>& condition) {
 const RowBlock& rig_rows() {
   static const RowBlock rows = [] {
     Random random(5);
-    RowBlock made = make_rows(rig_description(), Signal::kWalk, kRows, random);
+    RowBlock made = make_rows(rig_description(), Signal::kWalk, kRigRows, random);
     made.marks = {};
     return made;
   }();
