@@ -74,8 +74,13 @@ int Command::main(int argc, char** argv, void (*declare)(Command&)) {
   std::function<Status()> chosen;
   Command root(app, chosen);
   declare(root);
+  std::vector<const char*> words(argv, argv + argc);
+  if (argc > 1 && words[1] == std::string_view("help")) {
+    words.erase(words.begin() + 1);
+    words.push_back("--help");
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::ParseError& failure) {
     return failure.get_exit_code() == 0 ? app.exit(failure) : report_usage(app, failure);
   }

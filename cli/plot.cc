@@ -71,12 +71,12 @@ class Axis {
 };
 
 // A value with no neighbour is a line of no length, which its round ends make a dot.
-std::string path_of(const Plot::Series& series, const Axis& x, const Axis& y) {
+std::string path_of(const Plot::Series& series, double unit, const Axis& x, const Axis& y) {
   std::string path;
   bool is_down = false;
   for (const Plot::Point& point : series.points) {
     if (!std::isnan(point.least)) {
-      path += fmt::format("{}{:.1f} {:.1f}V{:.1f}", is_down ? 'L' : 'M', x.place(point.x),
+      path += fmt::format("{}{:.1f} {:.1f}V{:.1f}", is_down ? 'L' : 'M', x.place(point.x / unit),
                           y.place(point.least), y.place(point.greatest));
     }
     is_down = !std::isnan(point.least);
@@ -84,12 +84,23 @@ std::string path_of(const Plot::Series& series, const Axis& x, const Axis& y) {
   return path;
 }
 
+// Its name, and its length in seconds.
+std::pair<std::string, double> time_unit_of(const Plot::Panel& panel) {
+  const std::vector<Plot::Point>& points = panel.lines[0].points;
+  const double span = panel.origin && !points.empty() ? points.back().x - points.front().x : 0;
+  if (span >= 5 * 86'400) return {"days", 86'400};
+  if (span >= 5 * 3600) return {"hours", 3600};
+  if (span >= 20 * 60) return {"minutes", 60};
+  return {"seconds", 1};
+}
+
 std::string draw(const Plot::Panel& panel) {
+  const auto [units, unit] = time_unit_of(panel);
   Axis x(kLeft, kRight);
   Axis y(kBottom, kTop);
   for (const Plot::Series& series : panel.lines) {
     for (const Plot::Point& point : series.points) {
-      x.cover(point.x);
+      x.cover(point.x / unit);
       y.cover(point.least);
       y.cover(point.greatest);
     }
@@ -108,15 +119,16 @@ std::string draw(const Plot::Panel& panel) {
     out += text_at(kLeft - 6, y.place(tick) + 4, "text-anchor='end'", fmt::format("{:.7g}", tick));
   }
   out += fmt::format("<path stroke='#ddd' d='{}'/>\n", grid);
-  out += text_at((kLeft + kRight) / 2, kBottom + 34, "text-anchor='middle'",
-                 !panel.origin          ? "first row of the window"
-                 : panel.clock.relative ? "seconds"
-                                        : "seconds after " + time_text(panel.clock, *panel.origin));
+  out +=
+      text_at((kLeft + kRight) / 2, kBottom + 34, "text-anchor='middle'",
+              !panel.origin          ? "first row of the window"
+              : panel.clock.relative ? units
+                                     : units + " after " + time_text(panel.clock, *panel.origin));
   for (size_t c = 0; c < panel.lines.size(); ++c) {
     out += fmt::format(
         "<path class='series' fill='none' stroke='{}' stroke-width='{}' stroke-linecap='round' "
         "stroke-linejoin='round' d='{}'/>\n",
-        kColours[c], panel.windows == 1 ? 6 : 1.3, path_of(panel.lines[c], x, y));
+        kColours[c], panel.windows == 1 ? 6 : 1.3, path_of(panel.lines[c], unit, x, y));
     out += text_at(kRight + 12, kTop + 10 + 14 * static_cast<double>(c),
                    fmt::format("fill='{}'", kColours[c]), panel.lines[c].name);
   }

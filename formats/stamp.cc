@@ -162,9 +162,11 @@ class Scanner {
     if (has_fraction && digits() == 0) return false;
     const int64_t nanos = has_fraction ? fraction() : 0;
     // 12:34.5 is minutes and seconds.
-    if (has_fraction && !has_seconds) return set_time(hour / 60, hour % 60, minute, nanos, false);
+    stamp_.lacks_hours = has_fraction && !has_seconds;
+    if (stamp_.lacks_hours) return set_time(hour / 60, hour % 60, minute, nanos, false);
     take(" ");
-    if (const bool is_early = take_word("am"); is_early || take_word("pm")) {
+    if (const bool is_early = take("Aa"); is_early || take("Pp")) {
+      take("Mm");
       if (hour > 12) return false;
       hour = hour % 12 + (is_early ? 0 : 12);
     }

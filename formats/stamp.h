@@ -19,6 +19,7 @@ struct Stamp {
   uint8_t orders = 0;
   std::array<int, 3> date{};      // As written, with a month's name as its number.
   bool has_short_year = false;    // Of two digits, which stand for 1969 to 2068.
+  bool lacks_hours = false;       // As 59:58.5 does.
   std::optional<int64_t> of_day;  // In ns. With no date it may pass a day.
   std::optional<int> east;        // Seconds east of UTC.
 

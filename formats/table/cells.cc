@@ -6,6 +6,7 @@
 #include <array>
 
 #include "formats/stamp.h"
+#include "formats/table/records.h"
 #include "kernels/core/text.h"
 
 namespace hartley::table {
@@ -112,10 +113,10 @@ Missing::Missing(std::vector<std::string> given) : given_(std::move(given)) {
 }
 
 bool Missing::has(std::string_view text) const {
-  constexpr std::array<std::string_view, 22> kUsual = {
-      "",  "na", "n/a", "n.a.", "#n/a",    "<na>",    "null",  "none",  "nil", "missing", "\\n",
-      "-", "--", "---", "–",    "#div/0!", "#value!", "#num!", "#ref!", "—",   "?",       "."};
-  return std::ranges::find(given_, text) != given_.end() ||
+  constexpr std::array<std::string_view, 18> kUsual = {
+      "",        "na",  "n/a", "n.a.", "#n/a", "<na>", "null", "none", "nil",
+      "missing", "\\n", "-",   "--",   "---",  "–",    "—",    "?",    "."};
+  return std::ranges::find(given_, text) != given_.end() || is_spreadsheet_error(text) ||
          std::ranges::any_of(kUsual, [&](auto usual) { return equal_but_case(usual, text); });
 }
 

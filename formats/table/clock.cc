@@ -2,6 +2,8 @@
 
 #include <absl/time/civil_time.h>
 
+#include <cmath>
+
 #include "kernels/core/error.h"
 #include "kernels/core/text.h"
 
@@ -30,6 +32,8 @@ Result<TimeUnit> parse_time_unit(std::string_view name) {
 namespace table {
 namespace {
 
+constexpr int64_t kNanosPerHour = kNanosPerDay / 24;
+
 Status not_a_time() {
   return {Code::kInvalid, "is not a time like the others, in the years 1678 to 2261"};
 }
@@ -46,8 +50,7 @@ Result<int64_t> TimeReader::read(const Fields& fields) {
   if (time_.kind == TimeColumns::Kind::kStamp) {
     HARTLEY_ASSIGN(time, read_stamp(fields));
   } else {
-    time = time_.kind == TimeColumns::Kind::kParts ? read_parts(fields)
-                                                   : read_number(fields[time_.columns[0]]);
+    time = time_.kind == TimeColumns::Kind::kParts ? read_parts(fields) : read_number(fields);
   }
   if (!time) return not_a_time();
   previous_ = time;
@@ -60,13 +63,16 @@ Result<int64_t> TimeReader::read_stamp(const Fields& fields) {
   if (time_.is_relative) {
     constexpr int64_t kMostDays = 100'000;
     const int64_t of_day = stamp->of_day.value_or(0);
-    if (previous_ && days_ * kNanosPerDay + of_day < *previous_ - kNanosPerDay / 2) ++days_;
-    if (days_ > kMostDays) return not_a_time();
-    return days_ * kNanosPerDay + of_day;
+    const int64_t before = previous_.value_or(0) - turned_;
+    const int64_t turn =
+        stamp->lacks_hours && before < kNanosPerHour ? kNanosPerHour : kNanosPerDay;
+    if (of_day < before - turn / 2) turned_ += turn;
+    if (turned_ > kMostDays * kNanosPerDay) return not_a_time();
+    return turned_ + of_day;
   }
   if (time_.columns.size() > 1) {
-    const std::optional<Stamp> clock = scan_stamp(fields[time_.columns[1]]);
-    if (!clock || clock->has_date()) {
+    const std::optional<Stamp> clock = read_day_part(fields[time_.columns[1]]);
+    if (!clock) {
       return error(Code::kInvalid, "has {} for its time of day",
                    quoted_text(fields[time_.columns[1]]));
     }
@@ -113,7 +119,24 @@ std::optional<int64_t> TimeReader::read_parts(const Fields& fields) const {
       .instant(zone_, previous_);
 }
 
-std::optional<int64_t> TimeReader::read_number(std::string_view text) const {
+std::optional<Stamp> TimeReader::read_day_part(std::string_view text) const {
+  using DayPart = TimeColumns::DayPart;
+  if (time_.day_part == DayPart::kClock) {
+    const std::optional<Stamp> clock = scan_stamp(text);
+    return clock && clock->has_date() ? std::nullopt : clock;
+  }
+  const double number = parse_number(time_.style.read(text).value_or("")).value_or(-1);
+  double hours = time_.day_part == DayPart::kFraction ? 24 * number : number;
+  if (time_.day_part == DayPart::kDigits) {
+    const double minutes = std::fmod(number, 100);
+    hours = minutes < 60 ? (number - minutes) / 100 + minutes / 60 : -1;
+  }
+  if (!(hours >= 0 && hours <= 24)) return std::nullopt;
+  return Stamp{.of_day = std::llround(hours * 3'600'000) * 1'000'000};
+}
+
+std::optional<int64_t> TimeReader::read_number(const Fields& fields) const {
+  const std::string_view text = fields[time_.columns[0]];
   std::optional<int64_t> count;
   if (time_.style.decimal == '.') count = parse_scaled(text, time_.unit.digits);
   if (!count) count = parse_scaled(time_.style.read(text).value_or(""), time_.unit.digits);
@@ -123,7 +146,12 @@ std::optional<int64_t> TimeReader::read_number(std::string_view text) const {
   if (time < 0) return std::nullopt;
   // A spreadsheet counts days on the wall clock, and keeps no more than milliseconds.
   constexpr int64_t kMillisPerDay = 86'400'000;
-  const int64_t millis = (time / 500'000 + 1) / 2;
+  int64_t millis = (time / 500'000 + 1) / 2;
+  if (time_.columns.size() > 1) {
+    const std::optional<Stamp> clock = read_day_part(fields[time_.columns[1]]);
+    if (!clock) return std::nullopt;
+    millis += clock->of_day.value_or(0) / 1'000'000;
+  }
   const absl::CivilDay day = absl::CivilDay(1899, 12, 30) + millis / kMillisPerDay;
   return CivilTime{static_cast<int>(day.year()), day.month(), day.day(),
                    millis % kMillisPerDay * 1'000'000}

@@ -15,6 +15,7 @@ namespace {
 
 using Choice = std::optional<TimeColumns>;
 using Kind = TimeColumns::Kind;
+using DayPart = TimeColumns::DayPart;
 
 bool is_among(std::string_view word, std::string_view list) {
   return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
@@ -48,7 +49,7 @@ TimeName read_name(const Title& title) {
       name.unit = *unit;
       name.is_time |=
           is_among(word, " seconds secs millis milliseconds micros microseconds nanos ");
-    } else if (is_among(word, " date datetime datum fecha ")) {
+    } else if (is_among(word, " date datetime datum fecha yyyymmdd ")) {
       name.is_time = name.is_date = true;
     } else if (is_among(word,
                         " t ts time times timestamp timestamps epoch unix unixtime posix utc "
@@ -61,6 +62,19 @@ TimeName read_name(const Title& title) {
     }
   }
   return name;
+}
+
+// As in "Time (UTC+2)" and "Date Time, GMT-05:00".
+std::optional<Zone> zone_in(const Title& title) {
+  const std::string text = lower_case(title.text + " " + title.unit);
+  const size_t at = std::min(text.find("utc"), text.find("gmt"));
+  if (at == std::string::npos) return std::nullopt;
+  std::string offset =
+      text.substr(at + 3, text.find_first_not_of(" +-:0123456789", at + 3) - at - 3);
+  std::erase(offset, ' ');
+  if (!offset.starts_with('+') && !offset.starts_with('-')) return std::nullopt;
+  const Result<Zone> zone = parse_zone(offset);
+  return zone.ok() ? std::optional(*zone) : std::nullopt;
 }
 
 bool mostly_rises(std::span<const double> values) {
@@ -96,15 +110,23 @@ class TimeChooser {
       HARTLEY_ASSIGN(const std::vector<uint32_t> chosen, find_columns(columns_, given));
       if (chosen.size() > 6) return error(Code::kUsage, "--time takes at most 6 columns");
       if (chosen.size() > 2) return by_parts(chosen);
+      if (chosen.size() == 2 && holds_days(chosen[0])) return by_days(chosen[0], chosen[1]);
       const bool is_stamp =
           chosen.size() == 2 || (stamp_in(chosen[0]) && !options_.table.time_unit);
       return is_stamp ? by_stamps(chosen) : by_number(chosen[0]);
     }
     const auto date = find([&](uint32_t c) { return stamp_in(c).value_or(Stamp()).has_date(); });
-    const auto of_day = find([&](uint32_t c) { return stamp_in(c) && !stamp_in(c)->has_date(); });
+    const auto of_day = find([&](uint32_t c) { return day_part_in(c) == DayPart::kClock; });
+    const auto day_part =
+        of_day ? of_day : find([&](uint32_t c) { return day_part_in(c).has_value(); });
     if (date && has_times_of_day(*date)) return by_stamps({*date});
     if (date && of_day) return by_stamps({*date, *of_day});
     if (const std::vector<uint32_t> parts = find_parts(); parts.size() >= 3) return by_parts(parts);
+    // Fractions beside a date in text are more likely seconds.
+    if (date && day_part && day_part_in(*day_part) != DayPart::kFraction)
+      return by_stamps({*date, *day_part});
+    if (const auto days = find([&](uint32_t c) { return holds_days(c); }); days && day_part)
+      return by_days(*days, *day_part);
     if (const auto number = find([&](uint32_t c) { return counts_time(c); }))
       return by_number(*number);
     if (date || of_day) return by_stamps({date ? *date : *of_day});
@@ -133,6 +155,37 @@ class TimeChooser {
     if (!name.is_time || name.unit || !std::ranges::all_of(column.cells, is_date))
       return std::nullopt;
     return scan_compact_stamp(column.cells[0]);
+  }
+
+  std::optional<DayPart> day_part_in(uint32_t c) const {
+    if (const std::optional<Stamp> stamp = stamp_in(c))
+      return stamp->has_date() ? std::nullopt : std::optional(DayPart::kClock);
+    const Column& column = columns_[c];
+    const std::string word = lower_case(column.title.name);
+    const TimeName name = read_name(column.title);
+    const bool is_time = name.is_time && !name.is_date && !name.unit && word != "t";
+    // HR is a heart's rate more often than an hour.
+    const bool is_hours = is_among(word, " hour hh ");
+    if (column.kind != Cell::kNumber || !(is_time || is_hours || word == "hhmm"))
+      return std::nullopt;
+    const auto [least, greatest] = std::ranges::minmax(column.numbers());
+    if (least < 0) return std::nullopt;
+    if (is_hours) return greatest <= 24 ? std::optional(DayPart::kHours) : std::nullopt;
+    const auto is_padded = [](std::string_view cell) {
+      return cell.size() > 2 && cell.size() <= 4 && cell[0] == '0' && absl::ascii_isdigit(cell[1]);
+    };
+    if (greatest <= 2400 && (!is_time || std::ranges::any_of(column.cells, is_padded)))
+      return DayPart::kDigits;
+    return greatest < 1 ? std::optional(DayPart::kFraction) : std::nullopt;
+  }
+
+  // A spreadsheet's, with no time of day.
+  bool holds_days(uint32_t c) const {
+    const auto is_day = [](double day) {
+      return day >= 20'000 && day <= 60'000 && day == std::trunc(day);
+    };
+    return columns_[c].kind == Cell::kNumber && read_name(columns_[c].title).is_date &&
+           std::ranges::all_of(columns_[c].numbers(), is_day);
   }
 
   // Some programs leave out a time of midnight, and others add it to a date.
@@ -170,7 +223,15 @@ class TimeChooser {
     if (!has_others || column.kind == Cell::kText || column.kind == Cell::kStamp) return false;
     const TimeName name = read_name(column.title);
     if (column.kind != Cell::kNumber) return name.is_time && c == 0;
+    // A capital T is as often a temperature.
+    if (column.title.name == "T" && !name.unit) {
+      const double first = column.numbers()[0];
+      if (first != 0 && !epoch_unit(first)) return false;
+    }
     if (name.is_time) return (c == 0 && name.unit) || mostly_rises(column.numbers());
+    // Oscilloscopes' and LabVIEW's names for it.
+    if (c == 0 && is_among(lower_case(column.title.name), " second x_value "))
+      return mostly_rises(column.numbers());
     if (c > 0 || !column.title.text.empty()) return false;
     const std::vector<double> values = column.numbers();
     return options_.table.time_unit ||
@@ -182,6 +243,28 @@ class TimeChooser {
                               columns_[parts[0]].label(parts[0]),
                               counted(parts.size() - 1, "column")));
     return Choice({.kind = Kind::kParts, .columns = parts, .style = columns_[parts.back()].style});
+  }
+
+  Result<Choice> by_days(uint32_t days, uint32_t part) const {
+    options_.note(fmt::format("its clock is {} with {}, in a spreadsheet's days",
+                              columns_[days].label(days), columns_[part].label(part)));
+    return Choice({.kind = Kind::kNumber,
+                   .columns = {days, part},
+                   .unit = *parse_time_unit("excel"),
+                   .style = columns_[part].style,
+                   .day_part = day_part_in(part).value_or(DayPart::kClock)});
+  }
+
+  void note_if_too_fine(const Column& column, TimeUnit unit) const {
+    if (column.kind != Cell::kNumber || column.cells.size() < 2 || options_.rate) return;
+    const std::vector<double> times = column.numbers();
+    const double step = (times.back() - times.front()) / static_cast<double>(times.size() - 1) *
+                        std::pow(10, unit.digits) * static_cast<double>(unit.factor);
+    if (step <= 0 || step >= 100 || std::abs(step - std::round(step)) < 1e-3 * step) return;
+    options_.note(
+        fmt::format("its times are {:.4g} ns apart, and are rounded to whole ns; "
+                    "--rate {:.0f} takes their place",
+                    step, 1e9 / step));
   }
 
   Result<Choice> by_number(uint32_t c) const {
@@ -202,9 +285,11 @@ class TimeChooser {
     const std::string_view counts = time.unit.is_serial    ? "a spreadsheet's days"
                                     : time.unit.digits > 9 ? "its unit"
                                                            : kNames[time.unit.digits / 3];
-    options_.note(fmt::format("its clock is {}, in {}{}{}", column.label(c), counts,
-                              time.is_relative || time.unit.is_serial ? "" : " since 1970",
-                              is_stated ? "" : "; --time-unit gives another unit"));
+    options_.note(fmt::format(
+        "its clock is {}, in {}{}{}", column.label(c), counts,
+        time.is_relative || time.unit.is_serial ? "" : " since 1970",
+        is_stated ? "" : "; --time-unit gives another unit, and --time none makes it a channel"));
+    note_if_too_fine(column, time.unit);
     return Choice(time);
   }
 
@@ -297,9 +382,21 @@ class TimeChooser {
     const std::optional<DateOrder> given = options_.table.dates;
     time.orders = given ? 1U << static_cast<int>(*given) : possible_orders(stamps);
     std::string text = "its clock is " + columns_[chosen[0]].label(chosen[0]);
-    if (chosen.size() > 1) text += " with " + columns_[chosen[1]].label(chosen[1]);
-    if (!stamps.empty() && std::has_single_bit(time.orders))
+    if (chosen.size() > 1) {
+      text += " with " + columns_[chosen[1]].label(chosen[1]);
+      time.day_part = day_part_in(chosen[1]).value_or(DayPart::kClock);
+      time.style = columns_[chosen[1]].style;
+    }
+    if (!stamps.empty() && std::has_single_bit(time.orders)) {
       text += fmt::format(", {}", name_of(static_cast<DateOrder>(std::countr_zero(time.orders))));
+      if (!given && stamps[0].has_short_year) text += " (--dates gives another order)";
+    }
+    const bool names_zone = stamp_in(chosen.back()).value_or(Stamp()).east.has_value();
+    if (!time.is_relative && !names_zone && options_.zone == Zone()) {
+      for (const uint32_t c : chosen)
+        time.zone = time.zone ? time.zone : zone_in(columns_[c].title);
+      text += time.zone ? ", in the zone of its title" : ", as UTC; --timezone gives another zone";
+    }
     options_.note(text);
     return Choice(time);
   }

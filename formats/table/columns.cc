@@ -36,6 +36,10 @@ void choose_kind(std::span<const Line> rows, size_t c, Column& column) {
     most = counts[kind];
     column.kind = kind;
   }
+  // Some oscilloscopes list their settings beside the first rows.
+  if (column.title.text.empty() && counts[Cell::kText] > 1 && counts[Cell::kEmpty] > most)
+    column.kind = Cell::kText;
+  column.has_numbers = counts[Cell::kNumber] > 0;
   for (const Line& line : rows) {
     if (!line.is_comment && c < line.cells.size() && line.cells[c] == column.kind)
       column.cells.push_back(line.fields[c]);

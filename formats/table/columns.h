@@ -9,8 +9,9 @@ struct Column {
   Title title;
   Cell kind = Cell::kEmpty;
   NumberStyle style;
-  bool is_guessed = false;  // Its own cells could be read with either decimal mark.
-  Fields cells;             // Those of its kind, in the input's buffer.
+  bool is_guessed = false;   // Its own cells could be read with either decimal mark.
+  bool has_numbers = false;  // Some, whatever its kind.
+  Fields cells;              // Those of its kind, in the input's buffer.
 
   // "column 2 'speed'".
   std::string label(size_t index) const;

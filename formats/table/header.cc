@@ -113,7 +113,11 @@ class HeaderFinder {
     const std::optional<uint64_t> given = options_.table.header_line;
     const std::vector<bool> has_values = value_columns(head_);
     const auto first = std::ranges::find_if(head_.lines, [&](const Line& line) {
-      return line.number > given.value_or(0) && is_row(line, has_values);
+      if (line.number <= given.value_or(0) || !is_row(line, has_values)) return false;
+      // A name such as X0 among other settings is no spoilt number.
+      const Line* const next = &line == &head_.lines.back() ? &line : &line + 1;
+      return !has_values[0] || line.cells[0] != Cell::kText || next->is_comment ||
+             is_row(*next, has_values);
     });
     header_.first_row = first - head_.lines.begin();
     if (first == head_.lines.end()) return without_rows();

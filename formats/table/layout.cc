@@ -101,6 +101,12 @@ class LayoutMaker {
                       which.size() > 1 ? fmt::format(" and {} more", which.size() - 1) : "",
                       which.size() > 1 ? "hold" : "holds", what));
     }
+    for (const uint32_t c : skipped["text"]) {
+      if (!columns_[c].has_numbers || columns_[c].title.text.empty()) continue;
+      options_.note(fmt::format("{} has numbers too; if {} means no value, give it to --missing",
+                                layout_.labels[c], quoted_text(columns_[c].cells[0])));
+      break;
+    }
     return unasked;
   }
 

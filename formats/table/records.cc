@@ -1,5 +1,7 @@
 #include "formats/table/records.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 
 #include "formats/filters.h"
@@ -80,13 +82,22 @@ bool Splitter::is_blank(std::string_view line) const {
   });
 }
 
+bool is_spreadsheet_error(std::string_view field) {
+  if (field.size() < 3 || field.size() > 16 || field[0] != '#') return false;
+  if (field.find_first_not_of('#') == kNone) return field.size() > 3;
+  if (field.ends_with('!') || field.ends_with('?'))
+    return field[1] != ' ' && std::ranges::none_of(field, absl::ascii_islower);
+  return field == "#NV" || (field.size() == 4 && field.starts_with("#N/"));
+}
+
 std::optional<std::string_view> comment_of(std::string_view line) {
   line = trim(line);
   if (line.empty() || (line[0] != '#' && line[0] != '%' && !line.starts_with("//")))
     return std::nullopt;
-  for (const std::string_view fault : {"#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"}) {
-    if (line.starts_with(fault)) return std::nullopt;
-  }
+  const std::string_view first = line.substr(0, line.find_first_of(",;|\t "));
+  // Marks alone also draw rules and headings.
+  const bool is_rule = first.ends_with('#') && (first == line || line[first.size()] == ' ');
+  if (is_spreadsheet_error(first) && !is_rule) return std::nullopt;
   return line.substr(std::min(line.find_first_not_of(line[0]), line.size()));
 }
 

@@ -46,6 +46,8 @@ class Splitter {
   std::array<bool, 256> stops_{};
 };
 
+// As #N/A, #DIV/0! and ####, in any language.
+bool is_spreadsheet_error(std::string_view field);
 // What follows a comment's mark; none if the line is no comment.
 std::optional<std::string_view> comment_of(std::string_view line);
 // A field as the text that it stands for, in UTF-8.

@@ -106,6 +106,7 @@ class TableSource final : public Source {
         } else if (footer_.count > 0) {
           return footer_fault_;
         } else {
+          note_if_cut(*record);
           ++block.rows;
         }
       }
@@ -113,6 +114,14 @@ class TableSource final : public Source {
       line_ += record->lines;
     }
     return {};
+  }
+
+  // Many programs end a whole file with no line end, so the row is kept.
+  void note_if_cut(const Record& record) {
+    const size_t before = std::exchange(last_length_, fields_.back().size());
+    if (record.is_ended() || last_length_ >= before) return;
+    options_.note(fmt::format("kept line {}, the last, but it has no end, and {} may be cut short",
+                              line_, quoted_text(fields_.back())));
   }
 
   bool is_skipped(std::string_view line) {
@@ -251,7 +260,8 @@ class TableSource final : public Source {
   std::optional<TimeReader> times_;
 
   uint64_t line_;
-  Fields fields_;  // Of that line.
+  Fields fields_;           // Of that line.
+  size_t last_length_ = 0;  // Of the last field of the row before.
   RowOffset end_;
   bool has_ended_ = false;
 

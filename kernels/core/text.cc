@@ -164,7 +164,8 @@ std::optional<std::string_view> near_miss(std::string_view text,
   const std::string_view best = nearest(typed, candidates);
   if (edit_distance(typed, best) <= (typed.size() < 4 ? 1 : typed.size() < 10 ? 2 : 3)) return best;
   for (const std::string_view candidate : candidates) {
-    if (candidate.starts_with(typed) || (candidate.size() > 3 && typed.starts_with(candidate)))
+    if (std::ranges::is_permutation(candidate, typed) || candidate.starts_with(typed) ||
+        (candidate.size() > 3 && typed.starts_with(candidate)))
       return candidate;
   }
   return std::nullopt;

@@ -51,8 +51,9 @@ Result<uint64_t> parse_rows(std::string_view what, std::string_view text, const 
                    what, quoted_text(text));
     }
     if (clock.kind != Clock::Kind::kRate) {
-      return error(Code::kUsage, "a {} of {} needs a rate; give one, or give the {} in rows", what,
-                   text, what);
+      return error(Code::kUsage,
+                   "a {} of {} needs a rate; give one, as with --rate, or give the {} in rows",
+                   what, text, what);
     }
     rows = rows_in(clock.rate, *span);
     if (*rows == 0)

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import lru_cache
 from math import prod
 from typing import Any, Literal, overload
@@ -27,6 +28,8 @@ def _spell(key: str, value: Any) -> str:
         return str(value)
     if isinstance(value, float | np.floating):
         return repr(float(value)).removesuffix(".0")
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(microseconds=1)}us"
     if not hasattr(value, "__iter__"):
         raise UsageError(f"{key}={value!r} is neither a number, a text nor a list")
     if key == "intervals":
@@ -54,8 +57,8 @@ def measure(
     spec: str,
     /,
     *,
-    window: int | str | None = ...,
-    hop: int | str | None = ...,
+    window: int | str | timedelta | None = ...,
+    hop: int | str | timedelta | None = ...,
     rate: RateLike | None = ...,
     axis: int | None = ...,
     device: Device = ...,
@@ -67,8 +70,8 @@ def measure(
     spec: Sequence[str] | None = ...,
     /,
     *,
-    window: int | str | None = ...,
-    hop: int | str | None = ...,
+    window: int | str | timedelta | None = ...,
+    hop: int | str | timedelta | None = ...,
     rate: RateLike | None = ...,
     axis: int | None = ...,
     device: Device = ...,
@@ -79,8 +82,8 @@ def measure(
     spec: str | Sequence[str] | None = None,
     /,
     *,
-    window: int | str | None = None,
-    hop: int | str | None = None,
+    window: int | str | timedelta | None = None,
+    hop: int | str | timedelta | None = None,
     rate: RateLike | None = None,
     axis: int | None = None,
     device: Device = "auto",
@@ -99,6 +102,8 @@ def measure(
     if isinstance(data, Recording):
         if any(data.breaks):
             raise UsageError("the recording has breaks; measure each part of its .split()")
+        if rate and data.rate and rate_of(rate) != data.rate:
+            raise UsageError(f"the recording's rate is {data.rate} Hz, so rate={rate} cannot apply")
         rate, axis, data = rate or data.rate, 0, data.values
     is_table = type(data) is not np.ndarray and is_pandas(data)
     array = as_array(data)

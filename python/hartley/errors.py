@@ -98,7 +98,8 @@ _BY_CODE = (
 
 # Users' text stands in quotes, and is left as it is.
 _FLAG = re.compile(
-    r"(?<!\w)'[^']*'|--([a-z]+(?:-[a-z]+)*)(?: (?=[\d'.,-]|dmy|mdy|none|raw|[iu]64))?"
+    r"(?<!\w)'[^']*'|--([a-z]+(?:-[a-z]+)*)"
+    r"(?: (dmy|mdy|none|raw|excel|s|[iuf]\d\d)\b| (?=[\d'.,-]))?"
 )
 
 
@@ -108,7 +109,11 @@ def _with_keywords(message: str) -> str:
     def keyword(match: re.Match[str]) -> str:
         if match[1] is None:
             return match[0]
-        return match[1].removeprefix("input-").replace("-", "_") + "="
+        return (
+            match[1].removeprefix("input-").replace("-", "_")
+            + "="
+            + (repr(match[2]) if match[2] else "")
+        )
 
     return _FLAG.sub(keyword, message)
 

@@ -26,6 +26,7 @@ def commands_of(hartley):
         (["streams", "create", "a", "--dtyp", "u8"], "--dtype"),
         (["measure", "-", "--measure", "permutaton"], "permutation"),
         (["measure", "-", "--format", "jsn"], "json"),
+        (["measure", "-", "--format", "cvs"], "csv"),
     ],
 )
 def test_a_slip_gets_a_suggestion(hartley, arguments, meant):
@@ -95,3 +96,14 @@ def test_a_plot_keeps_a_spike_among_many_windows_and_names_stay_text(hartley, tm
     lines = [path.get("d") for path in picture.iter(f"{SVG}path") if path.get("class") == "series"]
     assert len(lines) == 4 and lines[0].count("V30.0") == 1 and len(lines[0]) < 40_000
     assert "--force" in hartley.fails(1, *arguments, input=table.encode())
+
+
+def test_help_is_a_command_too(hartley):
+    assert hartley("help", "streams", "create") == hartley("streams", "create", "--help")
+
+
+def test_a_long_plot_counts_in_days(hartley, tmp_path):
+    table = b"date,x\n2024-01-01,1\n2024-01-21,2\n"
+    hartley("measure", "-", "max", "--window", 1, "--plot", tmp_path / "p.svg", input=table)
+    texts = [text.text for text in ElementTree.parse(tmp_path / "p.svg").iter(f"{SVG}text")]
+    assert "days after 2024-01-01T00:00:00Z" in texts and "20" in texts

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from datetime import timedelta
 
 import antropy
 import hartley
@@ -264,3 +265,11 @@ def test_arrays_on_a_gpu():
             found, expected = (hartley.measure(x, spec, window=200) for x in (on_gpu, array))
             np.testing.assert_allclose(found, expected, 1e-9, 1e-9)
         assert hartley.compress(on_gpu) == hartley.compress(array)
+
+
+def test_a_window_may_be_a_timedelta_and_a_recording_keeps_its_rate():
+    recording = hartley.Recording.of(np.arange(8.0), rate=4)
+    means = hartley.measure(recording, "mean", window=timedelta(seconds=0.5))
+    assert means.ravel().tolist() == [0.5, 2.5, 4.5, 6.5]
+    with pytest.raises(hartley.errors.UsageError, match="rate is 4 Hz"):
+        hartley.measure(recording, "mean", rate=100)

@@ -75,6 +75,12 @@ SAME = {
     "day first with points": respelled("31.1.24 23:59:58", "1.2.24 0:00:01"),
     "month first": respelled("1/31/2024 11:59:58 PM", "2/1/2024 12:00:01 AM"),
     "month names": respelled("31-Jan-2024 23:59:58", "01-Feb-2024 00:00:01"),
+    "a and p": respelled("1/31/2024 11:59:58p", "2/1/2024 12:00:01a"),
+    "a zone in the title": respelled("2024-01-31 18:59:58", "2024-01-31 19:00:01").replace(
+        "time", '"Date Time, GMT-05:00"'
+    ),
+    "days and their fractions": "Date," + respelled("45322,0.99997685185", "45323,0.00001157407"),
+    "days and times of day": "Date," + respelled("45322,23:59:58", "45323,00:00:01"),
     "compact": respelled("20240131235958", "20240201000001"),
     "date and time apart": "date," + respelled("2024-01-31,23:59:58", "2024-02-01,00:00:01"),
     "parts": respelled("2024,1,31,23,59,58", "2024,2,1,0,0,1").replace(
@@ -128,6 +134,20 @@ def test_every_form_gives_the_same_table(load, form):
         ("t,a,b\n0,1,2\n1,3,4\n", {"columns": ["b", 1]}, ["b", "a"], [[2, 1], [4, 3]]),
         ("t,a\n0,1\n1,3\n", {"time": "none"}, ["t", "a"], [[0, 1], [1, 3]]),
         ("a\n9007199254740993\n", {"dtype": np.int64}, ["a"], [[9007199254740993]]),
+        ("T,RH\n20.1,50\n20.2,51\n", {}, ["T", "RH"], [[20.1, 50], [20.2, 51]]),
+        (
+            "a;b\n1,5;2\n#NV;3\n#WERT!;4\n####;5\n#### end\n",
+            {},
+            ["a", "b"],
+            [[1.5, 2], [NAN, 3], [NAN, 4], [NAN, 5]],
+        ),
+        ("X0,0,0\nDelta_X,1,1\nX_Value,a,b\n0,1,2\n1,3,4\n", {}, ["a", "b"], [[1, 2], [3, 4]]),
+        (
+            "Length,7,1\nSource,CH1,2\nUnits,V,3\nScale,2,4\n,,5\n,,6\n,,7\n",
+            {},
+            ["ch0"],
+            [[n] for n in range(1, 8)],
+        ),
         ("x\n1.5D+02\n", {}, ["x"], [[150]]),
     ],
 )
@@ -145,6 +165,9 @@ def test_values_and_names(load, text, options, names, values):
         ("t;x\n0,5;1\n1,5;2\n", {}, [0.5, 1.5]),
         ("n,x\n1,1\n2,2\n", {"time": "n", "time_unit": "min"}, [60, 120]),
         ("clock,x\n23:59:59,1\n00:00:01.5,2\n", {}, [86399, 86401.5]),
+        ("time,x\n59:59.0,1\n00:00.5,2\n", {}, [3599, 3600.5]),
+        ("T,x\n0,1\n2,2\n", {}, [0, 2]),
+        ("Second,Value\n-1,1\n2,2\n", {}, [-1, 2]),
     ],
 )
 def test_clocks_with_an_unknown_start(load, text, options, seconds):
@@ -160,6 +183,33 @@ def test_a_first_line_of_codes_is_no_row(load, codes):
 def test_days_that_fall_on_minutes_are_a_spreadsheets(load):
     times = load("timestamp,x\n41610.8854166667,1\n41610.8888888889,2\n").times
     assert (times == np.array(["2013-12-02T21:15", "2013-12-02T21:20"], "M8")).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,Time,x\n2024-03-15,0900,1\n2024-03-15,2300,2\n",
+        "YYYYMMDD,HH,T\n20240315,9,1\n20240315,23,2\n",
+    ],
+)
+def test_a_number_beside_a_date_is_its_time_of_day(load, text):
+    table = load(text)
+    assert (table.times == np.array(["2024-03-15T09", "2024-03-15T23"], "M8")).all()
+    assert table.samples.tolist() == [[1], [2]]
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ("t,a\n0,1013.25\n1,10", "line 3, the last, but it has no end, and '10' may be cut short"),
+        ("t,a\n0,1\n4e-10,2\n8e-10,3\n", "rounded to whole ns; rate=2500000000"),
+        ("a,b\n1,MM\n2,MM\n3,1.2\n", "if 'MM' means no value, give it to missing="),
+        ("t,a\n2024-03-15 10:00,1\n", "as UTC; timezone="),
+    ],
+)
+def test_what_may_be_wrong_is_said(load, capsys, text, words):
+    load(text)
+    assert words in capsys.readouterr().err
 
 
 def test_an_hour_that_comes_twice_goes_forwards(load):
@@ -179,8 +229,8 @@ def test_the_order_of_dates_is_found_far_into_the_file(load):
 @pytest.mark.parametrize(
     "text, words",
     [
-        ("t,x\n01/02/2024,1\n01/03/2024,2\n", "line 2.*dates=dmy"),
-        ("t,x\n02/02/2024,1\n03/02/2024,2\n", "line 3.*dates=dmy"),
+        ("t,x\n01/02/2024,1\n01/03/2024,2\n", "line 2.*dates='dmy'"),
+        ("t,x\n02/02/2024,1\n03/02/2024,2\n", "line 3.*dates='dmy'"),
         ("a\tb\n1,234\t5\n", "line 2, column 1.*decimal="),
         ("a;b\n1,5;2\n2,5;3\n3.25;4\n", "line 4, column 1.*decimal="),
         ("time,x\n45322.99997685185,1\n45323.00001157407,2\n", "time_unit="),
