@@ -33,7 +33,7 @@ def hartley(binary):
 @pytest.fixture(scope="session")
 def no_gpu(hartley):
     """Why there is none, or nothing."""
-    done = hartley.run("measure", "-", "--device", "gpu", input=b"1\n")
+    done = hartley.run("measure", "-", "-q", "--device", "gpu", input=b"1\n")
     return done.stderr.decode().strip() if b"GPU cannot be used" in done.stderr else ""
 
 

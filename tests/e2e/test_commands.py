@@ -235,10 +235,13 @@ def test_a_piped_table_is_not_taken_for_samples(hartley):
     assert hartley("decompress", "-", input=packed) == np.array([1, 2, 3, 4], "<i2").tobytes()
 
 
-def test_blank_lines_in_one_column_are_missing_values(hartley):
-    packed = hartley("compress", "-", "-o", "-", input=b"\nv\n\n1\n\n\n3\n\n")
+def test_blank_lines_are_missing_values_only_on_request(hartley):
+    table = b"\nv\n1\n\n\n3\n"
+    packed = hartley("compress", "-", "-o", "-", input=table)
+    assert hartley("decompress", "-", "--format", "csv", input=packed) == b"v\n1\n3\n"
+    packed = hartley("compress", "-", "-o", "-", "--missing", "", input=table)
     assert hartley("decompress", "-", "--format", "csv", input=packed).split() == [
-        *(b"v", b"nan", b"1", b"nan", b"nan", b"3")
+        *(b"v", b"1", b"nan", b"nan", b"3")
     ]
 
 

@@ -1,5 +1,6 @@
 """What a person at a terminal sees."""
 
+import contextlib
 import os
 import pty
 import re
@@ -55,17 +56,23 @@ def test_bash_completes(hartley, typed, offered):
 
 
 def test_progress_shows_on_a_terminal_and_is_erased(hartley, tmp_path):
-    (tmp_path / "in.raw").write_bytes(np.random.default_rng(1).bytes(8 << 20))
+    with open(tmp_path / "in.raw", "wb") as zeros:
+        zeros.truncate(2 << 30)
     ours, theirs = pty.openpty()
-    arguments = ("measure", tmp_path / "in.raw", "--dtype", "u8", "--window", 8, "--measure", "min")
+    arguments = ("measure", tmp_path / "in.raw", "min", "--dtype", "f64", "--window", 2**13)
     with hartley.spawn(*arguments, stdout=subprocess.PIPE, stderr=theirs) as command:
-        # It waits for us, so the work lasts long enough on any machine.
-        while command.stdout.read(8 << 20):
-            time.sleep(0.05)
-    shown = os.read(ours, 65536).decode()
-    os.close(ours), os.close(theirs)
+        os.close(theirs)
+        # It waits for us with most of the file unread, however fast the machine is.
+        command.stdout.read(1)
+        time.sleep(0.4)
+        command.stdout.read()
+    shown = b""
+    with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        while more := terminal.read(65536):
+            shown += more
+    shown = shown.decode()
     assert re.search(r"\d+%.*MB/s.*\d:\d\d left", shown) and shown.endswith("\r\033[K")
-    assert b"\033" not in hartley.run(*arguments[:4], "--window", 2**20).stderr
+    assert b"\033" not in hartley.run(*arguments).stderr
 
 
 def test_watch_draws_sparklines(daemon):
