@@ -27,6 +27,7 @@ hartley_layer(formats
   table/head.cc
   table/header.cc
   table/layout.cc
+  table/plain_rows.cc
   table/records.cc
   table/sink.cc
   table/source.cc

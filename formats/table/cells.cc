@@ -16,8 +16,8 @@ constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 constexpr std::string_view kNarrowSpace = "\xE2\x80\xAF";
 constexpr size_t kLongestSuffix = 10;
 
-bool take(std::string_view& text, std::string_view start) {
-  if (!text.starts_with(start)) return false;
+[[gnu::always_inline]] inline bool take(std::string_view& text, std::string_view start) {
+  if (text.empty() || text[0] != start[0] || !text.starts_with(start)) return false;
   text.remove_prefix(start.size());
   return true;
 }
@@ -66,6 +66,12 @@ void take_exponent(std::string_view& text, std::string& out) {
   text = rest;
 }
 
+bool is_word_for_number(std::string_view word) {
+  return !word.empty() && absl::ascii_isalpha(word[0]) &&
+         (equal_but_case(word, "inf") || equal_but_case(word, "infinity") ||
+          equal_but_case(word, "nan"));
+}
+
 // As in V, °C or m/s2.
 bool is_suffix(std::string_view text) {
   const bool starts_well =
@@ -86,9 +92,7 @@ std::optional<Spelled> respell(std::string_view text, char decimal) {
   while (take_space(text)) {
   }
   take_sign(text, out);
-  if (const std::string_view word = text == "∞" ? "inf" : text; equal_but_case(word, "inf") ||
-                                                                equal_but_case(word, "infinity") ||
-                                                                equal_but_case(word, "nan")) {
+  if (const std::string_view word = text == "∞" ? "inf" : text; is_word_for_number(word)) {
     out += word;
     return spelled;
   }

@@ -1,5 +1,7 @@
 #include "formats/table/columns.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -50,7 +52,12 @@ void choose_kind(std::span<const Line> rows, size_t c, Column& column) {
 Marks read_spellings(Column& column) {
   Marks marks;
   std::map<std::string_view, size_t> suffixes;
+  size_t& whole = suffixes[""];
   for (const std::string_view cell : column.cells) {
+    if (std::ranges::all_of(cell.substr(cell[0] == '-' ? 1 : 0), absl::ascii_isdigit)) {
+      ++whole;
+      continue;
+    }
     const std::optional<Spelled> point = respell(cell, '.');
     const std::optional<Spelled> comma = respell(cell, ',');
     if (point && comma) {
@@ -60,7 +67,6 @@ Marks read_spellings(Column& column) {
     }
     if (point || comma) ++suffixes[point ? point->suffix : comma->suffix];
   }
-  if (suffixes.empty()) return marks;
   const auto [suffix, count] =
       *std::ranges::max_element(suffixes, {}, [](auto& s) { return s.second; });
   if (2 * count <= column.cells.size() && !suffix.empty()) column.kind = Cell::kText;
@@ -79,8 +85,10 @@ std::string Column::label(size_t index) const {
 std::vector<double> Column::numbers() const {
   std::vector<double> values;
   values.reserve(cells.size());
-  for (const std::string_view cell : cells)
-    values.push_back(parse_number(style.read(cell).value_or("")).value_or(NAN));
+  for (const std::string_view cell : cells) {
+    const std::optional<double> plain = style.decimal == '.' ? parse_number(cell) : std::nullopt;
+    values.push_back(plain ? *plain : parse_number(style.read(cell).value_or("")).value_or(NAN));
+  }
   return values;
 }
 

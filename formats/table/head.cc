@@ -66,6 +66,36 @@ void split_lines(std::string_view text, const Missing& missing, Head& head) {
   }
 }
 
+// Whether `rest` is bare numbers, in no column or spelling that the head's last lines lack.
+bool adds_nothing(const Head& head, std::string_view rest) {
+  constexpr size_t kLines = 100;
+  if (head.lines.size() < 2 * kLines) return false;
+  std::array<bool, 256> is_seen{};
+  std::vector<bool> is_filled(head.lines.back().cells.size());
+  for (const Line& line : std::span(head.lines).last(kLines)) {
+    if (line.is_comment || line.cells.size() != is_filled.size()) return false;
+    for (const char c : line.text) is_seen[static_cast<uint8_t>(c)] = true;
+    for (size_t c = 0; c < is_filled.size(); ++c) {
+      if (line.cells[c] != Cell::kNumber && line.cells[c] != Cell::kEmpty) return false;
+      is_filled[c] = is_filled[c] || line.cells[c] == Cell::kNumber;
+    }
+  }
+  for (const uint8_t c : std::string_view("0123456789eE+-\r\n")) is_seen[c] = true;
+  return std::ranges::count(is_filled, false) == 0 &&
+         std::ranges::all_of(rest, [&](uint8_t c) { return is_seen[c]; });
+}
+
+// Surveying a line costs many times what reading it does, so it stops early where it can.
+void split_head(std::string_view text, const Missing& missing, Head& head) {
+  if (text.size() > kTrialBytes) {
+    const bool is_all = std::exchange(head.is_all, false);
+    split_lines(text.substr(0, kTrialBytes), missing, head);
+    if (adds_nothing(head, text.substr(head.bytes))) return;
+    head.is_all = is_all;
+  }
+  split_lines(text, missing, head);
+}
+
 // How well a separator cuts the lines of one width.
 struct Fit {
   size_t width = 0;
@@ -250,7 +280,7 @@ Result<Head> read_head(Input& input, const SourceOptions& options, const Missing
   if (options.table.separator) separator = options.table.separator;
   HARTLEY_ASSIGN(const std::string_view text, peek_head(input, head.is_all));
   head.splitter = separator ? Splitter(*separator) : choose_splitter(text, head.is_all, missing);
-  split_lines(text, missing, head);
+  split_head(text, missing, head);
   if (head.lines.empty()) return error(Code::kInvalid, "it is empty");
   if (!separator && head.splitter.separator() == '\n') note_if_divisible(head, options);
   head.width = best_fit(head).width;

@@ -63,6 +63,9 @@ bool counts_columns(const Line& line, std::span<const Line> rest) {
 
 double number_in(const Line& line, size_t c) {
   const std::string_view field = c < line.fields.size() ? line.fields[c] : "";
+  if (field.find_first_of(".,") == std::string_view::npos) {
+    if (const std::optional<double> whole = parse_number(field)) return *whole;
+  }
   std::optional<Spelled> spelled = respell(field, '.');
   const std::optional<Spelled> other = respell(field, ',');
   // Codes are whole, so of two readings that with no decimals is taken.
@@ -81,8 +84,9 @@ bool is_line_of_codes(const Line& line, std::span<const Line> rest) {
     double least = INFINITY;
     double greatest = -INFINITY;
     for (const Line& row : rest) {
-      least = std::fmin(least, number_in(row, c));
-      greatest = std::fmax(greatest, number_in(row, c));
+      const double value = number_in(row, c);
+      least = std::fmin(least, value);
+      greatest = std::fmax(greatest, value);
     }
     const double margin = greatest - least;
     if (c == 0 && code <= greatest + margin) return false;

@@ -138,7 +138,11 @@ class LayoutMaker {
       options_.note(fmt::format("took '{}' for the decimal mark of {}; --decimal gives the other",
                                 column.style.decimal, layout_.labels[c]));
     }
-    if (has_hinted_ || !missing.numbers().empty()) return;
+    const auto has_nines = [](std::string_view cell) {
+      return cell.size() > 3 && cell.find("99") != cell.npos;
+    };
+    if (has_hinted_ || !missing.numbers().empty() || std::ranges::none_of(column.cells, has_nines))
+      return;
     const std::vector<double> values = column.numbers();
     for (const double code : {-9999.0, -999.0, -9999.9, -999.9, -99999.0}) {
       const auto is_near = [&](double value) { return value != code && value < code / 2; };

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "formats/readers.h"
-#include "formats/table/layout.h"
+#include "formats/table/plain_rows.h"
 #include "kernels/codec/frame.h"
 #include "kernels/core/error.h"
 
@@ -66,6 +66,7 @@ class TableSource final : public Source {
         options_(options),
         missing_(std::move(missing)),
         layout_(std::move(layout)),
+        plain_(layout_, missing_),
         line_(layout_.first_line) {
     description_ = layout_.description;
     if (layout_.time) times_.emplace(*layout_.time, options.zone);
@@ -88,14 +89,14 @@ class TableSource final : public Source {
     const size_t row_bytes = description_.row_bytes();
     for (const uint32_t most = rows_per_frame(description_); block.rows < most;) {
       HARTLEY_ASSIGN(const ByteView ahead, input_.peek(0));
+      if (take_plain_rows(text_of(ahead), most, block)) continue;
       std::optional<Record> record = layout_.splitter.split(text_of(ahead), false, fields_);
       if (!record || record->bytes > kLongestLine) {
         if (block.rows > 0 && !input_.flowing()) break;
         HARTLEY_ASSIGN(record, peek_record(input_, layout_.splitter, line_, fields_));
         if (!record) break;
       }
-      if (block.samples.size() < (block.rows + 1) * row_bytes)
-        block.samples.resize(std::min<size_t>(2 * block.rows + 16, most) * row_bytes);
+      make_room(block, most, row_bytes);
       if (!is_skipped(record->text)) {
         const uint64_t missing_before = missing_count_;
         Status row = check_shape(*record);
@@ -114,6 +115,39 @@ class TableSource final : public Source {
       line_ += record->lines;
     }
     return {};
+  }
+
+  static void make_room(RowBlock& block, uint32_t most, size_t row_bytes) {
+    if (block.samples.size() < (block.rows + 1) * row_bytes)
+      block.samples.resize(std::min<size_t>(2 * block.rows + 16, most) * row_bytes);
+  }
+
+  // Returns whether it took any.
+  bool take_plain_rows(std::string_view text, uint32_t most, RowBlock& block) {
+    if (!plain_.applies() || footer_.count > 0) return false;
+    // The search back is made once for each filling of the buffer.
+    if (input_.position() + text.size() != searched_to_) {
+      searched_to_ = input_.position() + text.size();
+      lines_end_ = input_.position() + (text.rfind('\n') + 1);
+    }
+    text = text.substr(0, lines_end_ - std::min(lines_end_, input_.position()));
+    const size_t row_bytes = description_.row_bytes();
+    size_t taken = 0;
+    for (; taken < text.size() && block.rows < most; ++block.rows, ++line_) {
+      make_room(block, most, row_bytes);
+      const size_t bytes = plain_.read(text.substr(taken), &block.samples[block.rows * row_bytes]);
+      if (bytes == 0) break;
+      if (times_) {
+        const Result<int64_t> time = times_->read(plain_.fields());
+        if (!time.ok()) break;
+        block.times.push_back(*time);
+      }
+      missing_count_ += plain_.missing_count();
+      last_length_ = plain_.last_length();
+      taken += bytes;
+    }
+    input_.skip(taken);
+    return taken > 0;
   }
 
   // Many programs end a whole file with no line end, so the row is kept.
@@ -257,11 +291,14 @@ class TableSource final : public Source {
   const SourceOptions& options_;
   const Missing missing_;
   const Layout layout_;
+  PlainRows plain_;
   std::optional<TimeReader> times_;
 
   uint64_t line_;
   Fields fields_;           // Of that line.
   size_t last_length_ = 0;  // Of the last field of the row before.
+  uint64_t searched_to_ = 0;
+  uint64_t lines_end_ = 0;  // Past the last line feed before that.
   RowOffset end_;
   bool has_ended_ = false;
 

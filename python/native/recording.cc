@@ -1,8 +1,32 @@
 #include "native/recording.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "kernels/core/error.h"
 
 namespace hartley::python {
+
+namespace {
+
+// With huge pages, as NumPy has them, since the first touch of small ones is slow.
+void reserve_samples(Bytes& samples, size_t bytes) {
+  samples.reserve(bytes);
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t skipped = page - reinterpret_cast<uintptr_t>(samples.data()) % page;
+  if (bytes >= size_t{4} << 20) madvise(samples.data() + skipped, bytes - skipped, MADV_HUGEPAGE);
+}
+
+// For as many rows as the first block suggests, and a few more.
+void reserve_like(const RowBlock& first, const Input& input, RowBlock& rows) {
+  const uint64_t size = input.size().value_or(0);
+  const uint64_t blocks = std::min((size + size / 8) / std::max<uint64_t>(input.position(), 1) + 1,
+                                   8 * size / first.samples.size());
+  reserve_samples(rows.samples, blocks * first.samples.size());
+  rows.times.reserve(blocks * first.times.size());
+}
+
+}  // namespace
 
 void Recording::add(const RowBlock& block) {
   if (block.rows == 0) return;
@@ -42,13 +66,15 @@ Result<std::vector<Recording>> load_file(const std::string& path, const SourceOp
     Recording& recording = recordings.emplace_back(Recording{source->description()});
     // A header may promise more than its file has.
     const uint64_t row_bytes = recording.description.row_bytes();
-    recording.rows.samples.reserve(
-        std::min(source->expected_rows().value_or(0), 4 * input->size().value_or(0) / row_bytes) *
-        row_bytes);
+    reserve_samples(recording.rows.samples, std::min(source->expected_rows().value_or(0),
+                                                     4 * input->size().value_or(0) / row_bytes) *
+                                                row_bytes);
     while (true) {
       HARTLEY_TRY(call.poll());
       HARTLEY_ASSIGN(const RowBlock block, source->next());
       if (block.rows == 0) break;
+      if (recording.rows.rows == 0 && !source->expected_rows())
+        reserve_like(block, *input, recording.rows);
       recording.add(block);
     }
   }

@@ -24,14 +24,13 @@ std::vector<Bytes> written_seeds() {
                                   .channels = std::vector<Channel>(width_of(type) / 2 + 1),
                                   .clock = {Clock::Kind::kRate, {8000}, true},
                                   .labels = {{"wav_bits", "24"}}};
-    Bytes& file = seeds.emplace_back();
-    Output output("seed", [&](ByteView bytes) {
-      ByteWriter(file).raw(bytes);
-      return Status();
-    });
-    const std::unique_ptr<Sink> sink = *open_sink(output, format, description);
+    const std::string path = folder + "seed";
+    const std::unique_ptr<Output> output = *Output::create(path, true);
+    const std::unique_ptr<Sink> sink = *open_sink(*output, format, description);
     HARTLEY_CHECK(sink->write({RowOffset(), 8, Bytes(8 * description.row_bytes())}).ok());
-    HARTLEY_CHECK(sink->finish().ok());
+    HARTLEY_CHECK(sink->finish().ok() && output->commit().ok());
+    std::ifstream file(path, std::ios::binary);
+    seeds.emplace_back(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
   }
   return seeds;
 }

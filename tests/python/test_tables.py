@@ -289,3 +289,26 @@ def test_what_pandas_writes_comes_back(load, seed):
     assert table.names == list(frame.columns)
     np.testing.assert_array_equal(table.samples, frame.to_numpy())
     assert (table.times == frame.index.to_numpy()).all() if is_timed else table.times is None
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_numbers_of_any_length_are_rounded_as_python_rounds_them(load, seed):
+    chance = random.Random(seed)
+    separator, decimal, end = chance.choice([",.\n", ";,\n", ("\t", ".", "\r\n")])
+
+    def number():
+        digits = "".join(chance.choices("0123456789", k=chance.randint(2, 19)))
+        point = chance.randint(1, min(len(digits) - 1, 14))
+        power = chance.choice(["", "", "", "e-7", "E-30"])
+        return f"{chance.choice(['', '-'])}{digits[:point]}.{digits[point:]}{power}"
+
+    rows = [[number(), number() if chance.random() < 0.9 else "", number()] for _ in range(5000)]
+    lines = [separator.join(row).replace(".", decimal) + end for row in [["a", "b", "c"], *rows]]
+    expected = np.array([[float(cell or "nan") for cell in row] for row in rows])
+    assert load("".join(lines)).samples.tobytes() == expected.tobytes()
+
+
+def test_what_comes_late_in_the_head_still_counts(load):
+    plain = "10;20;\n" * 20_000
+    assert load(plain + "1;2;3\n" * 10).samples.shape == (20_010, 3)
+    assert load("a;b\n" + plain.replace(";\n", "\n") + "1,5;2,25\n").samples[-1, 0] == 1.5
