@@ -78,6 +78,7 @@ def time_tables(binary: str, path: Path) -> None:
     tables: dict[str, tuple[Any, dict[str, Any], dict[str, Any]]] = {
         "6 floats": (floats, {}, {}),
         "6 small integers": ((floats * 100).astype(int), {}, {}),
+        "6 floats of 17 digits": (floats / 3, {}, {}),
         "6 floats, decimal commas": (floats, {"sep": ";", "decimal": ","}, {}),
         "6 floats, half missing": (floats.where(floats > 0).assign(x0=floats.x0), {}, {}),
         "a date and a float": (timed, {}, {"index_col": 0, "parse_dates": True}),

@@ -50,7 +50,7 @@ Status survey_file(Record& record, size_t first, const SourceOptions& options) {
       Record::Place& place = record.places[first + s];
       for (size_t at = place.offset; at < samples.size(); at += file->frame_samples()) {
         for (const int32_t sample : samples.subspan(at, signals[s].per_frame)) {
-          sums[s] += sample;
+          sums[s] += static_cast<uint16_t>(sample);
           place.gaps += is_invalid(sample, signals[s].format) ? 1 : 0;
         }
       }

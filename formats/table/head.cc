@@ -197,6 +197,7 @@ Splitter choose_splitter(std::string_view text, bool is_all, const Missing& miss
     return Splitter('\n');
   // Spaces also stand inside dates and text, so they must do clearly better than the rest.
   for (const size_t gap : {2, 1}) {
+    if (trial.find_first_of(" \t") == std::string_view::npos) break;
     const Splitter spaces(' ', gap);
     const Fit fit = best_fit(cut_by(spaces, trial));
     const size_t with_gaps = fit.value_bytes + fit.lines * (fit.width - 1);

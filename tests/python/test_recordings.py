@@ -192,6 +192,13 @@ def test_wfdb_formats_that_wfdb_only_reads(tmp_path, form):
     check_wfdb(tmp_path / "r")
 
 
+def test_a_wfdb_checksum_wraps_round(tmp_path, capsys):
+    (tmp_path / "r.dat").write_bytes(np.array([8, 2**31 - 1], "<i4").tobytes())
+    (tmp_path / "r.hea").write_text("r 1 250 2\nr.dat 32 100/mV 32 0 8 7 0 a\n")
+    assert hartley.load(tmp_path / "r.hea").samples.ravel().tolist() == [8, 2**31 - 1]
+    assert "checksum" not in capsys.readouterr().err
+
+
 def test_each_rate_becomes_a_stream_or_a_file(tmp_path, daemon, client):
     path = tmp_path / "night.edf"
     write_edf(path, pyedflib.FILETYPE_EDFPLUS)
