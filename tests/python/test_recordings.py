@@ -161,7 +161,7 @@ def test_wfdb_gives_what_wfdb_gives(tmp_path, capsys, form, bits, has_gap):
     [part] = check_wfdb(tmp_path / "r")
     assert part.samples.dtype.kind == ("f" if has_gap else "i")
     assert part.times[0] == np.datetime64("2024-02-01T03:04:05.25")
-    assert "checksum" not in capsys.readouterr().err
+    assert "does not match its checksum" not in capsys.readouterr().err
     assert hartley.load(tmp_path / "r.dat").names == part.names
 
 
@@ -196,7 +196,10 @@ def test_a_wfdb_checksum_wraps_round(tmp_path, capsys):
     (tmp_path / "r.dat").write_bytes(np.array([8, 2**31 - 1], "<i4").tobytes())
     (tmp_path / "r.hea").write_text("r 1 250 2\nr.dat 32 100/mV 32 0 8 7 0 a\n")
     assert hartley.load(tmp_path / "r.hea").samples.ravel().tolist() == [8, 2**31 - 1]
-    assert "checksum" not in capsys.readouterr().err
+    assert "does not match its checksum" not in capsys.readouterr().err
+    (tmp_path / "r.hea").write_text("r 1 250 2\nr.dat 32 100/mV 32 0 8 6 0 a\n")
+    hartley.load(tmp_path / "r.hea")
+    assert "does not match its checksum" in capsys.readouterr().err
 
 
 def test_each_rate_becomes_a_stream_or_a_file(tmp_path, daemon, client):
