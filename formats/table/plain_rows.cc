@@ -17,8 +17,6 @@ namespace {
 const char* read_short_number(const char* at, char decimal, double& value) {
   static constexpr std::array<double, 16> kPowers = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-  const bool is_negative = *at == '-';
-  at += is_negative ? 1 : 0;
   uint64_t whole = 0;
   const auto take_digits = [&] {
     const char* const start = at;
@@ -32,13 +30,11 @@ const char* read_short_number(const char* at, char decimal, double& value) {
     after = take_digits();
   }
   if (before == 0 || before + after >= kPowers.size() || *at == 'e' || *at == 'E') return nullptr;
-  const double size = static_cast<double>(static_cast<int64_t>(whole)) / kPowers[after];
-  value = std::bit_cast<double>(std::bit_cast<uint64_t>(size) | uint64_t{is_negative} << 63);
+  value = static_cast<double>(static_cast<int64_t>(whole)) / kPowers[after];
   return at;
 }
 
-[[gnu::noinline]] const char* read_any_number(const char* at, const char* end, char decimal,
-                                              double& value) {
+const char* read_any_number(const char* at, const char* end, char decimal, double& value) {
   const auto [stop, problem] = fast_float::from_chars_advanced(
       at, end, value, fast_float::parse_options(fast_float::general, decimal));
   return problem != std::errc() || std::abs(value) >= 0x1p53 ? nullptr : stop;
@@ -67,12 +63,16 @@ PlainRows::PlainRows(const Layout& layout, const Missing& missing)
 const char* PlainRows::read_sample(const char* at, const char* end, Role& role, double& value) {
   if (!ends_field(*at)) {
     while (*at == ' ') ++at;
-    const char* const start = at;
+    // With no branch, since signs come at random.
+    const bool is_negative = *at == '-';
+    const char* const start = at + static_cast<int>(is_negative);
+    if (*start == '-') return nullptr;
     at = role.is_long ? nullptr : read_short_number(start, role.decimal, value);
     if (at == nullptr) {
       at = read_any_number(start, end, role.decimal, value);
       role.is_long = at != nullptr && at - start > 9;
     }
+    value = std::bit_cast<double>(std::bit_cast<uint64_t>(value) | uint64_t{is_negative} << 63);
     if (at == nullptr || std::ranges::find(codes_, value) == codes_.end()) return at;
   }
   value = std::numeric_limits<double>::quiet_NaN();
