@@ -3,7 +3,7 @@
 #include "kernels/core/error.h"
 
 namespace hartley {
-Result<uint64_t> encode_file(Engine& engine, Source& source, Chain chain, Output& output,
+Result<uint64_t> encode_file(Engine& engine, Source& source, const Chain& chain, Output& output,
                              const std::optional<Ration>& ration) {
   HtyWriter writer(output, source.description());
   HARTLEY_ASSIGN(RowBlock block, source.next());

@@ -9,7 +9,7 @@
 namespace hartley {
 
 // Writes the source's rows as a closed file, and returns their size with their times.
-Result<uint64_t> encode_file(Engine& engine, Source& source, Chain chain, Output& output,
+Result<uint64_t> encode_file(Engine& engine, Source& source, const Chain& chain, Output& output,
                              const std::optional<Ration>& ration = {});
 
 // These are called in offset order. An error from one ends the decoding with it.

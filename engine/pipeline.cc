@@ -135,9 +135,13 @@ void Pipeline::rewind(RowOffset framed) {
 }
 
 RowOffset Pipeline::frame_end() const {
-  const RowOffset full = framed_ + rows_per_frame(description_);
-  if (!flushes_.empty()) return std::min(full, flushes_.front().first);
-  return chain_ && ring_->end() >= full ? full : framed_;
+  if (!flushes_.empty()) {
+    const auto& [end, chain] = flushes_.front();
+    return std::min(end_of_frame(description_, chain, framed_), end);
+  }
+  if (!chain_) return framed_;
+  const RowOffset full = end_of_frame(description_, *chain_, framed_);
+  return ring_->end() >= full ? full : framed_;
 }
 
 // Moves the cursor past breaks that leave no room for a window, and returns where the unbroken rows

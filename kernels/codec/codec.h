@@ -1,68 +1,58 @@
-// Stages, and the chains of them that a codec SPEC names.
+// The chains of stages that a codec SPEC names.
 #pragma once
 
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "kernels/core/sample.h"
+#include "kernels/codec/stage.h"
 
 namespace hartley {
 
-// A stage's id lies in the range of its slot. A chain fills the slots in this order.
-enum class Slot : uint8_t {
-  kValueMap = 0x00,
-  kPredictor = 0x40,
-  kBlockSort = 0x80,
-  kRuns = 0xA0,
-  kEntropyCoder = 0xC0,
-};
-
-enum class Stage : uint8_t {
-  kRaw = 0x00,
-  kDecimal,
-  kDictionary,
-  kWideDelta,
-  kGrid,
-  kScale,
-  kDelta = 0x40,
-  kLag,
-  kMultiple,
-  kLpc,
-  kRle = 0xA0,
-  kRans = 0xC0,
-  kHuffman,
-  kArithmetic,
-  kConstant,
-  kZstd,
-};
 // Empty if this build does not know the stage.
 std::string_view name_of(Stage stage);
 
-// How hard an encoder looks for stages. With kNamed it uses those of its chain, where they apply.
-enum class Effort : uint8_t { kNamed, kFast, kDefault, kMax };
+// How far a decoded sample may be from the one that was given.
+struct Loss {
+  static constexpr double kMostRelative = 0.25;
+
+  bool is_relative = false;  // To the range of the channel's finite samples in its frame.
+  // One for all channels, or one for each. With none, every bit is kept.
+  std::vector<double> bounds;
+
+  bool any() const { return !bounds.empty(); }
+  double bound_of(uint32_t channel) const { return bounds[bounds.size() > 1 ? channel : 0]; }
+  bool is_sound(double bound) const;
+  // As in a SPEC: "abs=0.01" or "rel=0.001/0".
+  std::string text() const;
+  bool operator==(const Loss&) const = default;
+};
 
 // What an encoder is asked for. A group that it does not shrink is stored raw.
-struct Chain {
-  Effort effort = Effort::kNamed;
-  Stage coder = Stage::kRaw;
-  bool decimal = false;
-  bool dictionary = false;
-  bool lag = false;
-  bool delta = false;
-  bool multiple = false;
-  bool lpc = false;
-  bool rle = false;
+struct Chain : Stages {
+  Shaping shaping;
+  ByteStages bytes;
+  Loss loss;
 
-  HARTLEY_HD bool chooses() const { return effort != Effort::kNamed; }
+  Chain lossless() const;
   bool operator==(const Chain&) const = default;
 };
 
 struct Codec {
   std::string spec = "default";
-  Chain chain{Effort::kDefault, Stage::kRans};
+  Chain chain{{Effort::kDefault, Stage::kRans}};
 };
 
+// The stages of a SPEC, each with its parameters.
+std::vector<std::string_view> split_codec(std::string_view spec);
 Result<Codec> parse_codec(std::string_view spec);
+// Fails too if the chain cannot take such rows.
+Result<Codec> parse_codec(std::string_view spec, const Description& description);
+Status check_chain(const Chain& chain, uint32_t channels, ImageShape image);
+
+// "160x120", the width first.
+Result<ImageShape> parse_image_shape(std::string_view text);
+Status check_image_shape(ImageShape image);
 
 // The error for a stage id that this build does not know.
 Status unknown_stage(uint8_t id);

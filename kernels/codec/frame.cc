@@ -14,6 +14,8 @@ enum Tag : uint8_t {
   kDirectory = 1,
   kTimeRange = 2,
   kTimestamps = 3,
+  kLoss = 6,
+  kBands = 7,
 };
 
 constexpr uint32_t kJoinedValues = 32768;
@@ -23,9 +25,48 @@ Status malformed(std::string_view what) {
   return error(Code::kDamaged, "the frame's header has {}", what);
 }
 
-// A frame's rows are cut into equal bands that are no longer than a group may be.
+// The length of equal bands of whole units, each of at most `most` rows.
+uint32_t even_bands(uint32_t rows, uint32_t most, uint32_t unit = 1) {
+  const uint32_t units = ceil_div(rows, unit);
+  return std::min(rows, ceil_div(units, ceil_div(units, most / unit)) * unit);
+}
+
 uint32_t band_rows(const FrameHeader& header) {
-  return ceil_div(header.rows, ceil_div(header.rows, kMostGroupValues));
+  return header.band_rows > 0 ? header.band_rows : even_bands(header.rows, kMostGroupValues);
+}
+
+// The rows of an image if that many are allowed, or else of a line, or else 1.
+uint32_t unit_within(ImageShape image, uint32_t most) {
+  if (image.pixels() == 0 || image.width > most) return 1;
+  return image.pixels() <= most ? image.pixels() : image.width;
+}
+
+ImageShape image_of(const Chain& chain, ImageShape of_stream) {
+  if (chain.shaping.dims == 1) return {};
+  return chain.shaping.image.pixels() > 0 ? chain.shaping.image : of_stream;
+}
+
+Status parse_loss(ByteView body, FrameHeader& header) {
+  ByteReader reader(body);
+  const auto kind = reader.fixed<uint8_t>();
+  if (kind > 2)
+    return error(Code::kUnsupported, "bound {} is unknown to this version; upgrade hartley", kind);
+  Loss& loss = header.loss = {kind == 2, values_of<double>(reader.rest())};
+  const size_t count = loss.bounds.size();
+  if (kind == 0 || body.size() != 1 + count * sizeof(double) ||
+      (count != 1 && count != header.channels) ||
+      !std::ranges::all_of(loss.bounds, [&](double bound) { return loss.is_sound(bound); }))
+    return malformed("wrong error bounds");
+  return {};
+}
+
+Status parse_bands(ByteView body, FrameHeader& header) {
+  ByteReader reader(body);
+  const uint64_t rows = reader.varint();
+  if (!reader.ok() || reader.more() || rows < kMostGroupValues / 4 || rows > kMostLongGroupValues)
+    return malformed("a wrong length of bands");
+  header.band_rows = rows;
+  return {};
 }
 
 // Short channels are joined in groups, to share their tables and to predict one another. A few are
@@ -59,7 +100,7 @@ Status parse_directory(ByteView directory, ByteView groups, FrameView& view) {
       const auto count = entries.fixed<uint16_t>();
       const GroupShape shape = group_of(header, row, channel, count);
       if (!entries.ok() || times != shape.times || count > header.channels - channel ||
-          shape.values() > kMostGroupValues) {
+          uint64_t{shape.rows} * count > kMostLongGroupValues) {
         return malformed("groups that do not match its channels");
       }
       view.groups.push_back(
@@ -96,7 +137,40 @@ uint32_t rows_per_frame(const Description& description) {
   return kFrameBytes / (description.row_bytes() + (description.timestamped() ? 8 : 0));
 }
 
-FrameInput frame_input(const Description& description, Chain chain, RowOffset first,
+RowOffset end_of_frame(const Description& description, const Chain& chain, RowOffset first) {
+  const uint32_t most = rows_per_frame(description);
+  const uint32_t unit = unit_within(image_of(chain, description.image), most);
+  return RowOffset((first.value + most) / unit * unit);
+}
+
+void FrameInput::use(const Chain& given, ImageShape image) {
+  chain = given;
+  chain.shaping.image = image_of(given, image);
+  header.loss = chain.loss;
+  header.band_rows = 0;
+  if (header.rows <= kMostGroupValues) return;
+  // A block sort gains from all the context that it can get.
+  const uint32_t rows =
+      chain.bytes.bwt && chain.coder == Stage::kRaw && !header.timestamped
+          ? even_bands(header.rows, kMostLongGroupValues / width_of(header.type))
+          : even_bands(header.rows, kMostGroupValues,
+                       unit_within(chain.shaping.image, kMostGroupValues));
+  if (rows != band_rows(header) && rows >= kMostGroupValues / 4) header.band_rows = rows;
+}
+
+Recipe recipe_for(const Chain& chain, const GroupShape& shape, const double* bounds) {
+  if (shape.times) {
+    // Times are exact, and no image.
+    const bool is_plain = chain.shaping.stage == Stage::kRaw && !chain.bytes.any();
+    return {chain.chooses() || is_plain ? Stages(chain) : Stages{Effort::kFast, Stage::kRans}};
+  }
+  const uint32_t pitch = chain.loss.bounds.size() > 1 ? 1 : 0;
+  return {chain, chain.shaping,
+          chain.loss.any() ? bounds + size_t{pitch} * shape.first_channel : nullptr, pitch,
+          chain.loss.is_relative};
+}
+
+FrameInput frame_input(const Description& description, const Chain& chain, RowOffset first,
                        SpanList samples, SpanList times, Marks marks) {
   FrameHeader header{.type = description.type,
                      .channels = description.channel_count(),
@@ -112,10 +186,12 @@ FrameInput frame_input(const Description& description, Chain chain, RowOffset fi
       header.times.add(load<int64_t>(span.data() + at));
     }
   }
-  return {std::move(header), chain, std::move(samples), std::move(times)};
+  FrameInput input{std::move(header), {}, std::move(samples), std::move(times)};
+  input.use(chain, description.image);
+  return input;
 }
 
-FrameInput frame_input(const Description& description, Chain chain, const RowBlock& block) {
+FrameInput frame_input(const Description& description, const Chain& chain, const RowBlock& block) {
   return frame_input(description, chain, block.first, SpanList(block.samples),
                      SpanList(bytes_of(block.times)), slice(block.marks, block.first, block.end()));
 }
@@ -148,6 +224,14 @@ void append_header(const FrameHeader& header, std::span<const GroupShape> groups
     });
   }
   if (header.timestamped) writer.section(kTimestamps, [](ByteWriter&) {});
+  if (header.loss.any()) {
+    writer.section(kLoss, [&](ByteWriter& body) {
+      body.fixed<uint8_t>(header.loss.is_relative ? 2 : 1);
+      body.raw(bytes_of(header.loss.bounds));
+    });
+  }
+  if (header.band_rows > 0)
+    writer.section(kBands, [&](ByteWriter& body) { body.varint(header.band_rows); });
   write_marks(writer, header.first, header.marks, header.bookmark);
   writer.varint(kDirectory);
   writer.varint(groups.size() * HeaderBytes::kEntryBytes);
@@ -162,9 +246,10 @@ void append_header(const FrameHeader& header, std::span<const GroupShape> groups
 size_t most_frame_bytes(const FrameHeader& header) {
   constexpr size_t kMostFixedBytes = 128;
   constexpr size_t kMostMarkBytes = 18;
+  // It holds for any chain. Bands of whole images are at least half as long as the usual ones.
   const size_t groups =
-      size_t{ceil_div(header.rows, kMostGroupValues)} * (groups_per_band(header) + 1);
-  return kMostFixedBytes + header.marks.size() * kMostMarkBytes +
+      size_t{ceil_div(header.rows, kMostGroupValues / 2)} * (groups_per_band(header) + 1);
+  return kMostFixedBytes + header.channels * sizeof(double) + header.marks.size() * kMostMarkBytes +
          (header.bookmark ? header.bookmark->value.size() : 0) +
          groups * (HeaderBytes::kEntryBytes + 1) + header.raw_bytes();
 }
@@ -265,6 +350,10 @@ Status parse_frame(ByteView start, ByteView frame, FrameView& view) {
     } else if (tag == kTimeRange) {
       if (body.size() != 16) return malformed("a wrong time range");
       header.times = {load<int64_t>(body.data()), load<int64_t>(body.data() + 8)};
+    } else if (tag == kLoss) {
+      HARTLEY_TRY(parse_loss(body, header));
+    } else if (tag == kBands) {
+      HARTLEY_TRY(parse_bands(body, header));
     } else {
       HARTLEY_TRY(parse_mark_section(tag, body, header.first, header.end(), header.marks,
                                      header.bookmark, kMostFrameMarks));

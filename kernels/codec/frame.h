@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "kernels/codec/codec.h"
 #include "kernels/codec/group_host.h"
 #include "kernels/core/bytes.h"
 #include "kernels/core/clock.h"
@@ -20,8 +21,10 @@ constexpr size_t kFrameBytes = size_t{1} << 20;
 // Decoders refuse a frame that is, or decodes to, more than this.
 constexpr size_t kMostFrameBytes = size_t{64} << 20;
 
-// The rows in a full frame.
+// The most rows in a frame.
 uint32_t rows_per_frame(const Description& description);
+// Where a full frame from `first` ends: with an image, or failing that a line, if there are such.
+RowOffset end_of_frame(const Description& description, const Chain& chain, RowOffset first);
 
 struct FrameHeader {
   SampleType type = SampleType::kU8;
@@ -32,6 +35,8 @@ struct FrameHeader {
   TimeRange times;  // Empty with no clock.
   Marks marks;
   std::optional<Bookmark> bookmark;
+  Loss loss;
+  uint32_t band_rows = 0;  // 0 for the usual.
 
   RowOffset end() const { return first + rows; }
   size_t sample_bytes() const { return size_t{rows} * channels * width_of(type); }
@@ -46,13 +51,18 @@ struct FrameInput {
   SpanList samples;
   SpanList times;
 
+  // Sets the chain, and what the header says of it. `image` is the stream's.
+  void use(const Chain& given, ImageShape image = {});
   const SpanList& rows_of(const GroupShape& shape) const { return shape.times ? times : samples; }
 };
 
 // Describes rows that start at `first`. `marks` are those of these rows, as slice() gives them.
-FrameInput frame_input(const Description& description, Chain chain, RowOffset first,
+FrameInput frame_input(const Description& description, const Chain& chain, RowOffset first,
                        SpanList samples, SpanList times, Marks marks);
-FrameInput frame_input(const Description& description, Chain chain, const RowBlock& block);
+FrameInput frame_input(const Description& description, const Chain& chain, const RowBlock& block);
+
+// What a team is given for one of a frame's groups. `bounds` are the chain's, where it can read them.
+Recipe recipe_for(const Chain& chain, const GroupShape& shape, const double* bounds);
 
 // Replaces `groups` with those that encoders cut a frame into.
 void plan_groups(const FrameHeader& header, std::vector<GroupShape>& groups);

@@ -93,7 +93,7 @@ Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
   return block;
 }
 
-Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch) {
+Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch, bool) {
   std::vector<codec::Step> steps;
   HARTLEY_TRY(decode_values(group, scratch.get<uint8_t>(Scratch::kChannel, group.shape.raw_bytes()),
                             scratch, &steps));

@@ -15,8 +15,11 @@ Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
 struct ChainBytes {
   std::string stages;  // Joined by "+".
   size_t bytes = 0;
+  // What the coder was given, if that was asked for: with `rle` in a plane, the values of its runs.
+  std::vector<int32_t> values;
 };
 // What each of the group's planes went through. It decodes the group to find out.
-Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch);
+Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch,
+                                            bool with_values = false);
 
 }  // namespace hartley

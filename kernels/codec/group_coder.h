@@ -13,7 +13,7 @@ template <typename Team, typename Word>
 class GroupEncoder {
  public:
   HARTLEY_TEAM GroupEncoder(Team& team, const Space& space, const GroupShape& shape,
-                            const Word* words, Chain chain)
+                            const Word* words, Stages chain)
       : team_(team),
         space_(space),
         words_(words),
@@ -54,7 +54,7 @@ class GroupEncoder {
 
   HARTLEY_TEAM void fit_unit() {
     if constexpr (sizeof(Word) >= 4) {
-      if (!is_float(type_) || !(chain_.chooses() || chain_.decimal)) return;
+      if (!is_float(type_) || !(chain_.chooses() || chain_.map == Stage::kDecimal)) return;
       const uint32_t samples = chain_.effort == Effort::kMax    ? 256
                                : chain_.effort == Effort::kFast ? 32
                                                                 : 64;
@@ -99,14 +99,14 @@ class GroupEncoder {
   }
 
   // What is beside the values has little to gain from a search.
-  HARTLEY_TEAM Chain chain_for_extras() const {
+  HARTLEY_TEAM Stages chain_for_extras() const {
     if (!chain_.chooses()) return {.coder = chain_.coder};
     return {chain_.effort == Effort::kMax ? Effort::kMax : Effort::kFast, chain_.coder};
   }
   // Likewise, for extras that rise.
-  HARTLEY_TEAM Chain chain_for_rising() const {
-    Chain chain = chain_for_extras();
-    chain.delta = !chain.chooses();
+  HARTLEY_TEAM Stages chain_for_rising() const {
+    Stages chain = chain_for_extras();
+    chain.deltas = chain.chooses() ? 0 : 1;
     return chain;
   }
 
@@ -138,7 +138,7 @@ class GroupEncoder {
                      [step](Word word) { return static_cast<Word>(word + step); });
   }
 
-  HARTLEY_TEAM void put(Planes<Word> planes, uint32_t count, uint32_t rows, Chain chain,
+  HARTLEY_TEAM void put(Planes<Word> planes, uint32_t count, uint32_t rows, Stages chain,
                         Writer& out) {
     HARTLEY_ROLLED
     for (uint32_t i = 0; i < kPlanes; ++i) {
@@ -153,7 +153,7 @@ class GroupEncoder {
   // By `decimal`, `scale` or `wide_delta`, or with no map.
   HARTLEY_STAGE bool by_digits(Writer& out) {
     if constexpr (sizeof(Word) >= 4) {
-      if (is_float(type_) && (fit_.pays || chain_.decimal)) return by_decimals(out);
+      if (is_float(type_) && (fit_.pays || chain_.map == Stage::kDecimal)) return by_decimals(out);
     }
     if constexpr (sizeof(Word) == 8) {
       Planes<Word> planes = split_plainly(team_, space_, words_, count_, is_float(type_));
@@ -227,7 +227,7 @@ class GroupEncoder {
   const uint32_t count_;
   const uint32_t rows_;
   const SampleType type_;
-  const Chain chain_;
+  const Stages chain_;
   UnitFit fit_;
   Spread spread_ = Spread::kDense;
   uint32_t entries_ = 0;

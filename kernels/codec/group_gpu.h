@@ -9,7 +9,7 @@ namespace hartley::gpu {
 // A group's values lie one after another, and are aligned to their type.
 struct GroupToEncode {
   GroupShape shape;
-  Chain chain;
+  Stages chain;
   const uint8_t* values;
   uint8_t* to;  // With room for shape.most_bytes().
 };

@@ -105,7 +105,7 @@ HARTLEY_STAGE uint32_t take_multiple(Team& team, uint32_t* residuals, uint32_t c
 template <typename Team>
 class Planner {
  public:
-  HARTLEY_TEAM Planner(Team& team, const Space& space, Source plane, uint32_t rows, Chain chain)
+  HARTLEY_TEAM Planner(Team& team, const Space& space, Source plane, uint32_t rows, Stages chain)
       : team_(team),
         space_(space),
         plane_(plane),
@@ -120,7 +120,7 @@ class Planner {
       const uint32_t lag =
           chain_.lag ? greatest(search(kShortestLag, kLongestLag), rows_ < plane_.count ? rows_ : 0)
                      : 0;
-      consider(lag > 1 ? lag : 0, chain_.delta ? 1U : 0U, chain_.lpc);
+      consider(lag > 1 ? lag : 0, chain_.deltas, chain_.lpc);
       return best_;
     }
     const bool thorough = chain_.effort >= Effort::kDefault;
@@ -227,7 +227,7 @@ class Planner {
   const Space& space_;
   const Source plane_;
   const uint32_t rows_;
-  const Chain chain_;
+  const Stages chain_;
   const Sample sample_;
   bool seeks_multiple_;
   Plan best_;

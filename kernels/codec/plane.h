@@ -44,7 +44,7 @@ HARTLEY_TEAM bool runs_pay(Team& team, const Space& space, Source plane, Differe
 // Returns false, with nothing written, if `rle` does not pay.
 template <typename Team>
 HARTLEY_STAGE bool encode_runs(Team& team, const Space& space, Source plane, Differences how,
-                               Chain chain, Writer& out) {
+                               Stages chain, Writer& out) {
   const bool fast = chain.effort == Effort::kFast;
   const Runs runs = Runs::in(space, find_runs(team, space, plane, how, space.room));
   const Source values{runs.values, runs.count, plane.width};
@@ -72,7 +72,7 @@ HARTLEY_STAGE bool encode_runs(Team& team, const Space& space, Source plane, Dif
 // The plane's channels have `rows` each.
 template <typename Team>
 HARTLEY_STAGE void encode_plane(Team& team, const Space& space, Source plane, uint32_t rows,
-                                Chain chain, Writer& out) {
+                                Stages chain, Writer& out) {
   if (!out.fits()) return;
   Plan plan = plane.count > Sample::kFirst ? Planner<Team>(team, space, plane, rows, chain).choose()
                                            : Plan();

@@ -83,7 +83,7 @@ struct Sequence {
 
 template <typename Team>
 HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequence& sequence,
-                                   Chain chain, Writer& out) {
+                                   Stages chain, Writer& out) {
   const uint32_t count = sequence.plane.count;
   const bool max = chain.effort == Effort::kMax;
   Feed feed{choose_stripes(count, chain.effort), sequence.plane, sequence.how};

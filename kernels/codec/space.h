@@ -76,7 +76,7 @@ struct Space {
     return at;
   }
 
-  HARTLEY_HD Placer place_for_encoding(Placer at, const GroupShape& shape, Chain chain) {
+  HARTLEY_HD Placer place_for_encoding(Placer at, const GroupShape& shape, Stages chain) {
     constexpr uint32_t kMostNearSample = 2048;
     const bool thorough = chain.effort >= Effort::kDefault;
     const uint32_t count = shape.values();

@@ -188,7 +188,7 @@ class Team {
   std::vector<Step>* steps_;
 };
 
-EncodedGroup encode_with(const Space& space, const GroupShape& shape, Chain chain,
+EncodedGroup encode_with(const Space& space, const GroupShape& shape, Stages chain,
                          const uint8_t* values, uint8_t* to) {
   Team team;
   return with_width(shape.width(), [&]<typename Word>(Word) {
@@ -253,7 +253,7 @@ class PlacedSpace {
 HWY_EXPORT(encode_with);
 HWY_EXPORT(decode_with);
 
-EncodedGroup encode_on_cpu(const GroupShape& shape, Chain chain, const uint8_t* values, uint8_t* to,
+EncodedGroup encode_on_cpu(const GroupShape& shape, Stages chain, const uint8_t* values, uint8_t* to,
                            Scratch& scratch) {
   const auto place = [&](Space& space, Placer at) {
     return space.place_for_encoding(at, shape, chain);

@@ -16,7 +16,7 @@ struct Step {
 };
 
 // `values` are aligned to their type. `to` has room for shape.most_bytes().
-EncodedGroup encode_on_cpu(const GroupShape& shape, Chain chain, const uint8_t* values, uint8_t* to,
+EncodedGroup encode_on_cpu(const GroupShape& shape, Stages chain, const uint8_t* values, uint8_t* to,
                            Scratch& scratch);
 
 // With `steps`, it also lists the stages that it met.

@@ -16,7 +16,7 @@ Chain chain_of(std::string_view spec) { return value_of(parse_codec(spec)).chain
 class CodecTest : public OnEachDevice {
  protected:
   // Also checks that this device writes what the CPU does.
-  void expect_round_trip(const Description& description, Chain chain, const RowBlock& rows) {
+  void expect_round_trip(const Description& description, const Chain& chain, const RowBlock& rows) {
     const Bytes frame = encode_on(engine(), description, chain, rows);
     ASSERT_TRUE(frame == encode_on(*engine_on(Device::kCpu), description, chain, rows));
     ASSERT_TRUE(value_of(decode_on(engine(), frame)) == rows);
@@ -318,14 +318,14 @@ TEST(Codec, EveryVectorTargetWritesAndReadsTheSameBytes) {
 TEST(Codec, ASpecThatCannotRunSaysWhy) {
   for (const auto& [spec, words] :
        std::map<std::string_view, std::string_view>{{"rans+delta", "cannot follow rans"},
-                                                    {"delta+delta", "cannot follow delta"},
+                                                    {"delta+delta+delta", "at most two"},
                                                     {"huffmann", "huffman"},
                                                     {"delta+max", "give it alone"},
                                                     {"delta+zstd", "give it alone"},
                                                     {"zstd+delta", "give it alone"},
                                                     {"delta+", "empty stage"},
-                                                    {"grid", "only the presets"},
-                                                    {"lpc+rle", "not both"},
+                                                    {"constant", "leave it out"},
+                                                    {"dct+spatial", "same slot"},
                                                     {"", "codec"}}) {
     EXPECT_TRUE(fails_with(parse_codec(spec).status(), Code::kUsage, words));
   }

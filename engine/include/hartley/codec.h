@@ -1,4 +1,4 @@
-// Lossless compression of batches of buffers, in host or GPU memory, with no daemon.
+// Compression of batches of buffers, in host or GPU memory, with no daemon.
 #pragma once
 
 #include <memory>
@@ -67,10 +67,10 @@ class Compressor {
 
   static size_t most_frame_bytes(SampleType type, uint32_t channels, size_t sample_bytes);
   // Of the frame that these bytes in host memory start with. They need only hold its header, which
-  // is under 48 KiB for a frame made here, and may go on past its end.
+  // is under 80 KiB for a frame made here, and may go on past its end.
   static Result<FrameShape> shape_of(ByteView start);
 
-  // `codec` is a preset (fast, default or max) or stages joined by "+".
+  // `codec` is a preset (fast, default or max) or stages joined by "+". Only `quantize` loses bits.
   Outcomes compress(std::span<const Compression> batch, std::string_view codec);
   Outcomes compress(std::span<const Compression> batch, std::string_view codec, OnGpu where);
   Outcomes decompress(std::span<const Decompression> batch);

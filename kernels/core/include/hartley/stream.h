@@ -74,6 +74,15 @@ struct MeasureInfo {
   RowOffset first;
 };
 
+// The rows [first, end) were given to a lossy codec.
+struct LossyRange {
+  RowOffset first;
+  RowOffset end = RowOffset::max();
+  std::string bound;  // As in its SPEC: "abs=0.01".
+
+  bool operator==(const LossyRange&) const = default;
+};
+
 struct StreamInfo {
   std::string id;
   Description description;
@@ -96,6 +105,7 @@ struct StreamInfo {
   Retention effective_retention;                 // With that of the configuration's rules.
   uint64_t backfill_rows = 0;                    // That backfills have yet to go through.
   std::string server;                            // In a cluster, the daemon that owns it now.
+  std::vector<LossyRange> lossy;  // In order.
 
   double ratio() const {
     return stored_bytes == 0 ? 0

@@ -76,6 +76,15 @@ struct Clock {
 
 using Labels = std::map<std::string, std::string>;
 
+// The rows are pixels, line after line and image after image from row 0. Both are 0 if they are not.
+struct ImageShape {
+  uint32_t width = 0;
+  uint32_t height = 0;
+
+  constexpr uint64_t pixels() const { return uint64_t{width} * height; }
+  bool operator==(const ImageShape&) const = default;
+};
+
 // What a stream or a file holds.
 struct Description {
   std::string name;
@@ -83,6 +92,7 @@ struct Description {
   std::vector<Channel> channels;
   Clock clock;
   Labels labels;
+  ImageShape image;
 
   uint32_t channel_count() const { return static_cast<uint32_t>(channels.size()); }
   uint32_t row_bytes() const { return channel_count() * width_of(type); }
@@ -160,6 +170,7 @@ struct ResultBlock {
   std::vector<Reason> reasons;  // One per value.
   std::vector<int64_t> times;   // Of each window's first row; empty with no clock.
   uint32_t width = 1;           // The numbers in one result: more than 1 for a histogram.
+  bool approximate = false;     // Some may come from rows that were stored with loss.
 
   size_t values_per_window() const { return size_t{channels} * width; }
   RowOffset start_of(uint64_t index) const { return first + index * hop; }
