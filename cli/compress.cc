@@ -14,16 +14,18 @@ struct Compress {
     if (output.path.empty())
       return error(Code::kUsage,
                    "name the output with -o FILE.hty, or -o - for the standard output");
-    HARTLEY_ASSIGN(const Codec chosen, parse_codec(codec));
+    HARTLEY_TRY(parse_codec(codec).status());
     HARTLEY_ASSIGN(const std::vector<InputOptions::Opened> parts, input.open_parts());
     if (parts.size() > 1 && output.path == "-")
       return error(Code::kUsage,
                    "{} has several rates, so name a file with -o, or choose one with --rate",
                    parts[0].input->name());
-    // None is begun while the name of another is taken.
+    // None is begun while another does not suit the codec, or its name is taken.
+    for (const InputOptions::Opened& part : parts)
+      HARTLEY_TRY(parse_codec(codec, part.source->description()).status());
     for (const InputOptions::Opened& part : std::span(parts).subspan(1))
       HARTLEY_TRY(output_of(part).create(Format::kHty).status());
-    for (const InputOptions::Opened& part : parts) HARTLEY_TRY(compress(part, chosen));
+    for (const InputOptions::Opened& part : parts) HARTLEY_TRY(compress(part));
     return {};
   }
 
@@ -35,8 +37,9 @@ struct Compress {
     return own;
   }
 
-  Status compress(const InputOptions::Opened& opened, const Codec& chosen) const {
+  Status compress(const InputOptions::Opened& opened) const {
     const Description& description = opened.source->description();
+    HARTLEY_ASSIGN(const Codec chosen, parse_codec(codec, description));
     HARTLEY_ASSIGN(const auto file, output_of(opened).create(Format::kHty));
     HARTLEY_ASSIGN(const auto engine,
                    device.start_engine(*opened.input, Processor::pool_bytes(description, {})));

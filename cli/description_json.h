@@ -24,6 +24,8 @@ inline Json json_of(const Description& description) {
   }
   if (description.clock.kind == Clock::Kind::kRate) json["rate"] = description.clock.rate.hertz();
   if (description.clock.kind != Clock::Kind::kNone) json["relative"] = description.clock.relative;
+  if (const ImageShape image = description.image; image.pixels() > 0)
+    json["image"] = {{"width", image.width}, {"height", image.height}};
   return json;
 }
 

@@ -64,6 +64,7 @@ void InputOptions::declare_shape(Command& command) {
   input.option("--channels", "N", channels, "The channels of raw input (default 1)");
   input.option("--columns", "A,B", columns, "The channels to take, by name or index");
   input.option("--axis", "N", axis, "The axis of an NPY array along which its rows lie");
+  input.option("--image", "WxH", image, "The rows are the pixels of images this wide and high");
   input.option("--input-format", "FORMAT", format,
                "raw, csv, wav, flac, npy, edf, wfdb or hty, if the input should not decide");
   input.flag("-q,--quiet", is_quiet, "Do not say what was taken and skipped, nor show progress");

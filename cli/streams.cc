@@ -111,6 +111,7 @@ struct Create : Change {
   std::string gains;
   std::string zeros;
   std::string rate;
+  std::string image;
   bool timestamps = false;
   bool relative = false;
   std::vector<std::string> labels;
@@ -134,6 +135,9 @@ struct Create : Change {
     if (!rate.empty()) {
       description.clock.kind = Clock::Kind::kRate;
       HARTLEY_ASSIGN(description.clock.rate, parse_rate(rate));
+    }
+    if (!image.empty()) {
+      HARTLEY_ASSIGN(description.image, from_option("--image", parse_image_shape(image)));
     }
     HARTLEY_ASSIGN(const Client client, connect());
     HARTLEY_TRY(client.create_stream(spec).status());
@@ -258,6 +262,8 @@ void add_create(Command& parent, const ServerOptions& server) {
   command.flag("--timestamps", create.timestamps, "A clock with a time in every row");
   command.flag("--relative", create.relative,
                "Times count from an unknown start, as in a WAV file, and not from 1970");
+  command.option("--image", "WxH", create.image,
+                 "The rows are the pixels of images this wide and high");
   declare_measures(command, create.spec.measures);
   command.option("--codec", "SPEC", create.spec.codec,
                  "A preset (fast, default, max) or stages joined by +");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/codec/codec.h"
 #include "kernels/core/clock.h"
 #include "kernels/core/error.h"
 
@@ -14,7 +15,15 @@ constexpr size_t kLongestText = 256;
 constexpr size_t kLongestLabelKey = 64;
 constexpr size_t kMostLabels = 64;
 
-enum Tag : uint8_t { kClock = 1, kScales = 2, kName = kFirstOptionalTag, kNames, kUnits, kLabels };
+enum Tag : uint8_t {
+  kClock = 1,
+  kScales = 2,
+  kName = kFirstOptionalTag,
+  kNames,
+  kUnits,
+  kLabels,
+  kImage
+};
 
 bool is_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
@@ -62,6 +71,9 @@ Status parse_section(uint64_t tag, ByteReader& body, Description& description) {
       const std::string key = body.text();
       description.labels[key] = body.text();
     }
+  } else if (tag == kImage) {
+    for (uint32_t* side : {&description.image.width, &description.image.height})
+      *side = static_cast<uint32_t>(std::min<uint64_t>(body.varint(), UINT32_MAX));
   } else if (tag < kFirstOptionalTag) {
     return error(Code::kUnsupported, "section {} is unknown to this version; upgrade hartley", tag);
   }
@@ -121,12 +133,17 @@ Status check_description(const Description& description) {
     return error(Code::kUsage, "the rate {}/{} is out of range; each term must be from 1 to {}",
                  rate.rows, rate.seconds, kMaxRateTerm);
   }
+  HARTLEY_TRY(check_image_shape(description.image));
   return check_labels(description.labels);
 }
 
+std::string image_text(ImageShape image) { return fmt::format("{}x{}", image.width, image.height); }
+
 std::string shape_of(const Description& description) {
-  return fmt::format("{} x {}, {}", name_of(description.type), description.channels.size(),
-                     describe(description.clock));
+  return fmt::format(
+      "{} x {}, {}{}", name_of(description.type), description.channels.size(),
+      describe(description.clock),
+      description.image.pixels() > 0 ? ", images of " + image_text(description.image) : "");
 }
 
 Status check_fits(const Description& rows, const Description& stream) {
@@ -143,6 +160,13 @@ Status check_fits(const Description& rows, const Description& stream) {
                  "the stream holds {}, but the input is {}; a stream's type, channels and clock "
                  "are fixed, so send matching rows or use another stream",
                  shape_of(stream), shape_of(rows));
+  }
+  if (rows.image.pixels() > 0 && rows.image != stream.image) {
+    return error(Code::kMismatch,
+                 "the input has images of {}, but the stream has {}; a stream's image shape is "
+                 "fixed, so use another stream",
+                 image_text(rows.image),
+                 stream.image.pixels() > 0 ? image_text(stream.image) : "none");
   }
   if (rows.timestamped() && given.relative != kept.relative) {
     return error(Code::kMismatch, "the stream's times count from {}, but the input's do not",
@@ -194,12 +218,18 @@ void write_description(ByteWriter& writer, const Description& description) {
   }
   write_texts(writer, kNames, channels, &Channel::name);
   write_texts(writer, kUnits, channels, &Channel::unit);
-  if (description.labels.empty()) return;
-  writer.section(kLabels, [&](ByteWriter& body) {
-    for (const auto& [key, value] : description.labels) {
-      body.text(key);
-      body.text(value);
-    }
+  if (!description.labels.empty()) {
+    writer.section(kLabels, [&](ByteWriter& body) {
+      for (const auto& [key, value] : description.labels) {
+        body.text(key);
+        body.text(value);
+      }
+    });
+  }
+  if (description.image.pixels() == 0) return;
+  writer.section(kImage, [&](ByteWriter& body) {
+    body.varint(description.image.width);
+    body.varint(description.image.height);
   });
 }
 

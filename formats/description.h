@@ -11,6 +11,8 @@ Status check_labels(const Labels& labels);
 // Everything but the name, which a file need not have.
 Status check_description(const Description& description);
 
+// "160x120".
+std::string image_text(ImageShape image);
 // "i16 x 2, 360 Hz".
 std::string shape_of(const Description& description);
 // Fails unless rows described by `rows` can be appended to `stream`.

@@ -47,6 +47,7 @@ struct SourceOptions {
   std::optional<int64_t> start;  // The time of the first row, on a rate clock.
   std::vector<std::string> columns;
   std::optional<int> axis;  // That of an array's rows.
+  ImageShape image;
   Zone zone;
   TableOptions table;
   std::string annotator;  // A WFDB annotation file's extension. Empty is "atr", if that is there.

@@ -83,6 +83,9 @@ Result<SourceOptions> SourceFlags::parse() const {
   } else if (!axis.empty()) {
     HARTLEY_ASSIGN(options.axis, parse_option_count("--axis", axis, 0, 1));
   }
+  if (!image.empty()) {
+    HARTLEY_ASSIGN(options.image, from_option("--image", parse_image_shape(image)));
+  }
   if (!start.empty()) {
     options.start = start == "now" ? wall_time() : parse_time(start, options.zone);
     if (!options.start)

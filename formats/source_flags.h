@@ -14,6 +14,7 @@ struct SourceFlags {
   std::string start;
   std::string columns;
   std::string axis;
+  std::string image;
   std::string timezone;
 
   std::string separator;

@@ -31,7 +31,7 @@ struct Reading {
   Status give_size() { return input->size() ? Status() : go_on_with(input->spool()); }
 };
 
-// Another source, with the user's choice of channels and clock.
+// Another source, with the user's choice of channels, clock and image shape.
 class AdjustedSource final : public Source {
  public:
   AdjustedSource(std::shared_ptr<const Reading> reading, std::unique_ptr<Source> inner)
@@ -59,6 +59,13 @@ class AdjustedSource final : public Source {
     start_ = options.start;
     if (start_) clock.relative = false;
     return {};
+  }
+
+  Status choose_image(ImageShape image) {
+    ImageShape& own = description_.image;
+    if (own.pixels() == 0) own = image;
+    if (image.pixels() == 0 || image == own) return {};
+    return error(Code::kUsage, "it has its own image shape ({}); drop --image", image_text(own));
   }
 
   Result<RowBlock> next() override {
@@ -264,6 +271,7 @@ Result<Sources> open_adjusted(Input& input, const SourceOptions& options, size_t
     if (!options.columns.empty() && !has_chosen)
       HARTLEY_TRY(adjusted->choose_columns(options.columns).at(input.name()));
     HARTLEY_TRY(adjusted->choose_clock(options).at(input.name()));
+    HARTLEY_TRY(adjusted->choose_image(options.image).at(input.name()));
     HARTLEY_TRY(check_description(adjusted->description()).at(input.name()));
     if (format != Format::kRaw && format != Format::kHty)
       options.note("took " + summary_of(adjusted->description()));

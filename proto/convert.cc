@@ -44,6 +44,10 @@ void put_description(const Description& description, Message& out) {
     added.set_zero(channel.zero);
   }
   out.mutable_labels()->insert(description.labels.begin(), description.labels.end());
+  if (description.image != ImageShape()) {
+    out.mutable_image()->set_width(description.image.width);
+    out.mutable_image()->set_height(description.image.height);
+  }
   const Clock& clock = description.clock;
   if (clock.kind == Clock::Kind::kNone) return;
   out.mutable_clock()->set_relative(clock.relative);
@@ -65,7 +69,8 @@ Result<Description> description_of(const std::string& name, const Message& messa
   }
   Description description{.name = name,
                           .type = static_cast<SampleType>(message.type()),
-                          .labels = {message.labels().begin(), message.labels().end()}};
+                          .labels = {message.labels().begin(), message.labels().end()},
+                          .image = {message.image().width(), message.image().height()}};
   for (const v1::Channel& channel : message.channels()) {
     description.channels.push_back(
         {channel.name(), channel.unit(), channel.has_gain() ? channel.gain() : 1, channel.zero()});

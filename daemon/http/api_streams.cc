@@ -24,6 +24,8 @@ Json stream_json(const Stream& stream, const Alerts::Standing& alerts) {
   json["clock"] = kClocks.at(static_cast<size_t>(description.clock.kind));
   if (description.clock.kind == Clock::Kind::kRate) json["rate"] = description.clock.rate.hertz();
   json["relative"] = description.clock.relative;
+  if (const ImageShape image = description.image; image.pixels() > 0)
+    json["image"] = {{"width", image.width}, {"height", image.height}};
   json["labels"] = now.labels;
   json["first"] = now.first.value;
   json["rows"] = now.standing.accepted.value;

@@ -36,6 +36,13 @@ Description without_labels(Description description) {
   return description;
 }
 
+Result<Codec> first_codec(const StreamSpec& spec, const Config& config) {
+  const std::string text = config.resolve(spec.description.name, {.codec = spec.codec}).codec;
+  Result<Codec> codec = parse_codec(text, spec.description);
+  if (codec.ok() || !spec.codec.empty()) return codec;
+  return codec.status().at("the configuration gives it the codec " + quoted_text(text));
+}
+
 Status check_measures(const std::vector<MeasureCursor>& cursors, const Description& description,
                       const Config& config) {
   if (cursors.size() > kMostMeasures) {
@@ -113,9 +120,7 @@ Stream::Stream(Services& services, StoredStream stored, std::span<const MeasureS
 Result<std::shared_ptr<Stream>> Stream::create(Services& services, const StreamSpec& spec) {
   HARTLEY_TRY(check_description(spec.description));
   HARTLEY_TRY(check_retention(spec.retention));
-  HARTLEY_ASSIGN(
-      const Codec codec,
-      parse_codec(services.config.resolve(spec.description.name, {.codec = spec.codec}).codec));
+  HARTLEY_ASSIGN(const Codec codec, first_codec(spec, services.config));
   // SQLite keeps the id as a signed key, and the ledger has 0 for itself.
   const StreamRecord record{.id = StreamId{random_number() % INT64_MAX + 1},
                             .description = spec.description,
@@ -165,7 +170,7 @@ Status Stream::update(const StreamUpdate& update, Store::Done done) {
   Labels labels = updated(record_.description.labels, update);
   HARTLEY_TRY(named(check_labels(labels)));
   HARTLEY_ASSIGN(const Codec codec,
-                 parse_codec(update.codec.empty() ? record_.codec : update.codec));
+                 parse_codec(update.codec.empty() ? record_.codec : update.codec, description_));
   if (update.backfill && record_.measures.size() > kMostRetiredMeasures / 2) {
     return named(
         error(Code::kLimit, "it has had over {} measures and backfills", kMostRetiredMeasures / 2));

@@ -9,7 +9,8 @@ Status serve_compress(const OneOff& call, const CompressExchange& exchange) {
   HARTLEY_ASSIGN(const v1::StreamSpec spec, source.open());
   if (spec.measures().ByteSizeLong() > 0)
     return error(Code::kUsage, "a file has no measures; leave them out of the description");
-  HARTLEY_ASSIGN(const Codec codec, spec.codec().empty() ? Codec() : parse_codec(spec.codec()));
+  HARTLEY_ASSIGN(const Codec codec,
+                 spec.codec().empty() ? Codec() : parse_codec(spec.codec(), source.description()));
   v1::CompressResponse response;
   Output output("the replies", [&](ByteView bytes) {
     for (size_t at = 0; at < bytes.size(); at += kFrameBytes) {

@@ -18,7 +18,7 @@ Result<Bytes> compress_rows(const Description& description, const Samples& sampl
                             std::span<const int64_t> times, const Marks& marks,
                             std::string_view codec, const Call& call) {
   HARTLEY_TRY(check_description(description));
-  HARTLEY_ASSIGN(const Codec chosen, parse_codec(codec));
+  HARTLEY_ASSIGN(const Codec chosen, parse_codec(codec, description));
   const uint64_t row_bytes = description.row_bytes();
   const RowOffset end(samples.bytes.size() / row_bytes);
   if (times.size() != (description.timestamped() ? end.value : 0))
@@ -32,7 +32,7 @@ Result<Bytes> compress_rows(const Description& description, const Samples& sampl
   HARTLEY_ASSIGN(const auto runner,
                  Runner::start(call, samples.bytes.size() * kEncodingWork, samples.gpu));
   for (RowOffset first, next; first < end; first = next) {
-    next = std::min(end, first + rows_per_frame(description));
+    next = std::min(end, end_of_frame(description, chosen.chain, first));
     Marks own = slice(marks, first, next);
     while (own.size() > kMostFrameMarks) {
       next = first + (next - first) / 2;
