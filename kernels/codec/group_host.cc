@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include "kernels/codec/codec.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
