@@ -27,7 +27,7 @@ struct Summary {
     HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
     for (const StoredGroup& group : view.groups) {
       HARTLEY_ASSIGN(const std::vector<ChainBytes> chains, list_chains(group, scratch));
-      for (const auto& [stages, bytes] : chains) bytes_by_chain[stages] += bytes;
+      for (const ChainBytes& chain : chains) bytes_by_chain[chain.stages] += chain.bytes;
     }
     const FrameHeader& header = view.header;
     if (frames++ == 0) first = header.first;
