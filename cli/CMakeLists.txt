@@ -15,6 +15,8 @@ hartley_layer(cli
   decompress.cc
   demo.cc
   distance.cc
+  explore.cc
+  explore_report.cc
   histogram.cc
   holds.cc
   input_options.cc

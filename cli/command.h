@@ -73,6 +73,7 @@ void add_distance(Command& root);
 void add_compress(Command& root);
 void add_decompress(Command& root);
 void add_inspect(Command& root);
+void add_explore(Command& root);
 void add_check(Command& root);
 void add_holds(Command& root);
 void add_backup(Command& root);

@@ -9,10 +9,11 @@ int main(int argc, char** argv) {
   try {
     return Command::main(argc, argv, [](Command& root) {
       for (const auto add :
-           {add_serve,   add_demo,        add_push,     add_pull,     add_watch,      add_query,
-            add_alerts,  add_annotations, add_streams,  add_holds,    add_backup,     add_bench,
-            add_measure, add_histogram,   add_distance, add_compress, add_decompress, add_inspect,
-            add_check,   add_completions, add_man}) {
+           {add_serve,       add_demo,       add_push,        add_pull,      add_watch,
+            add_query,       add_alerts,     add_annotations, add_streams,   add_holds,
+            add_backup,      add_bench,      add_measure,     add_histogram, add_distance,
+            add_compress,    add_decompress, add_inspect,     add_explore,   add_check,
+            add_completions, add_man}) {
         add(root);
       }
     });

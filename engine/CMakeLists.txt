@@ -1,5 +1,6 @@
 hartley_layer(engine
   buffer_checks.cc
+  candidates.cc
   compressor.cc
   cost_model.cc
   cpu_lane.cc
@@ -13,7 +14,11 @@ hartley_layer(engine
   offline.cc
   pipeline.cc
   pool.cc
+  portrait.cc
   ring.cc
+  specimen.cc
+  stage_trace.cc
+  trial.cc
   watchdog.cc
   $<IF:$<BOOL:${HARTLEY_GPU}>,gpu_compressor.cc$<SEMICOLON>gpu_lane.cc,no_gpu.cc>)
 target_include_directories(hartley_engine PUBLIC include)
