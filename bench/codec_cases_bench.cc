@@ -15,7 +15,8 @@ constexpr uint32_t kWideChannels = 4096;
 constexpr uint32_t kWideRows = 64;
 
 // The size of frames of `frame_bytes` of rows, over that of zstd -3 on the same rows.
-double share_of_zstd(const Signal& signal, Chain chain, size_t frame_bytes, Scratch& scratch) {
+double share_of_zstd(const Signal& signal, const Chain& chain, size_t frame_bytes,
+                     Scratch& scratch) {
   const size_t row_bytes = signal.description.row_bytes();
   const size_t bytes =
       std::clamp(frame_bytes / row_bytes * row_bytes, row_bytes, signal.samples.size());

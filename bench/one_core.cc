@@ -27,7 +27,7 @@ size_t file_bytes(const Description& description, const std::vector<Bytes>& fram
   return output.written();
 }
 
-bool tries_zstd(const Signal& signal, Chain chain) {
+bool tries_zstd(const Signal& signal, const Chain& chain) {
   const size_t frame_bytes =
       size_t{rows_per_frame(signal.description)} * signal.description.row_bytes();
   Scratch scratch;
@@ -35,10 +35,12 @@ bool tries_zstd(const Signal& signal, Chain chain) {
   for (size_t at = 0; at < signal.samples.size(); at += frame_bytes) {
     const SpanList rows(
         ByteView(signal.samples).subspan(at, std::min(frame_bytes, signal.samples.size() - at)));
-    plan_groups(frame_input(signal.description, chain, RowOffset(), rows, {}, {}).header, groups);
+    const FrameInput input = frame_input(signal.description, chain, RowOffset(), rows, {}, {});
+    plan_groups(input.header, groups);
     for (const GroupShape& shape : groups) {
-      Bytes stored(shape.most_bytes());
-      if (codec::encode_on_cpu(shape, chain, values_of(shape, rows).data(), stored.data(), scratch)
+      Bytes stored(shape.most_plain_bytes());
+      if (codec::encode_on_cpu(shape, recipe_for(input.chain, shape, chain.loss.bounds.data()),
+                               values_of(shape, rows).data(), stored.data(), scratch)
               .repeats)
         return true;
     }

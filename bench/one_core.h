@@ -11,7 +11,7 @@ constexpr size_t kWalkBytes = size_t{256} << 20;
 
 // Of the .hty file that holds these frames.
 size_t file_bytes(const Description& description, const std::vector<Bytes>& frames);
-bool tries_zstd(const Signal& signal, Chain chain);
+bool tries_zstd(const Signal& signal, const Chain& chain);
 
 // Codes copies of a signal, each on its own, for `seconds` each way. A speed is that of the median
 // copy. Every output is checked, off the clock, and its memory is used again for the next.

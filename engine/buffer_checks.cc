@@ -4,7 +4,8 @@
 
 namespace hartley {
 
-Status check_buffer(const Compression& buffer, FrameHeader& header) {
+Status check_buffer(const Compression& buffer, const Chain& chain, FrameInput& input) {
+  FrameHeader& header = input.header;
   if (!is_sample_type(static_cast<uint8_t>(buffer.type)))
     return error(Code::kUsage, "{} is not a sample type", static_cast<int>(buffer.type));
   if (buffer.channels == 0 || buffer.channels > kMaxChannels)
@@ -22,6 +23,8 @@ Status check_buffer(const Compression& buffer, FrameHeader& header) {
   header.type = buffer.type;
   header.channels = buffer.channels;
   header.rows = bytes / row_bytes;
+  HARTLEY_TRY(check_chain(chain, header.channels, {}));
+  input.use(chain);
   if (const size_t most = bytes == 0 ? 0 : most_frame_bytes(header); buffer.frame.size() < most)
     return error(Code::kUsage, "the frame needs room for {} bytes, and has {}", most,
                  buffer.frame.size());

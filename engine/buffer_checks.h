@@ -6,8 +6,8 @@
 
 namespace hartley {
 
-// Gives `header` the shape of the buffer's frame, which may have no rows.
-Status check_buffer(const Compression& buffer, FrameHeader& header);
+// Gives `input` the chain and the header of the buffer's frame, which may have no rows.
+Status check_buffer(const Compression& buffer, const Chain& chain, FrameInput& input);
 Status check_room(const Decompression& buffer, const FrameHeader& header);
 
 }  // namespace hartley

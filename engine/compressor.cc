@@ -103,8 +103,8 @@ Outcomes Compressor::compress(std::span<const Compression> batch, std::string_vi
   if (const Status ready = parsed.ok() ? state_->start_engine() : parsed.status(); !ready.ok())
     return or_all_failed(batch.size(), ready);
   const auto make = [&](size_t i) -> Result<JobPtr> {
-    FrameInput input{.chain = parsed->chain, .samples = SpanList(batch[i].samples)};
-    HARTLEY_TRY(check_buffer(batch[i], input.header));
+    FrameInput input{.samples = SpanList(batch[i].samples)};
+    HARTLEY_TRY(check_buffer(batch[i], parsed->chain, input));
     return input.header.rows == 0 ? nullptr : Job::encoding(std::move(input));
   };
   return run_jobs(*state_->engine, batch.size(), make,

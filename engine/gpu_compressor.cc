@@ -21,7 +21,7 @@ struct Tuning {
   static constexpr size_t kPartBytes = size_t{64} << 20;
   static constexpr size_t kPartFrames = 4096;
   // The working memory that a part can use.
-  static constexpr size_t kBytesPerByte = 24;
+  static constexpr size_t kBytesPerByte = 32;
   static constexpr size_t kLeastBytes = size_t{32} << 20;
   static constexpr size_t kPinnedBytes = size_t{4} << 20;
 };
@@ -61,14 +61,16 @@ class CudaCompressor final : public GpuCompressor {
   explicit CudaCompressor(size_t most_bytes)
       : most_part_bytes_(most_bytes / Tuning::kStreams), parts_(Tuning::kStreams) {}
 
-  Result<Outcomes> compress(std::span<const Compression> batch, Chain chain, OnGpu where) override {
+  Result<Outcomes> compress(std::span<const Compression> batch, const Chain& chain,
+                            OnGpu where) override {
     Outcomes outcomes(batch.size(), size_t{0});
-    FrameHeader header;
+    FrameInput input;
+    const FrameHeader& header = input.header;
     const auto add = [&](Part& part, size_t i) -> Result<size_t> {
-      HARTLEY_TRY(check_buffer(batch[i], header));
+      HARTLEY_TRY(check_buffer(batch[i], chain, input));
       HARTLEY_TRY(check_alignment(batch[i].samples.data(), header.type));
       if (header.rows > 0)
-        part.encoder.add(header, chain, {batch[i].samples.data()}, batch[i].frame.data());
+        part.encoder.add(header, input.chain, {batch[i].samples.data()}, batch[i].frame.data());
       return header.raw_bytes();
     };
     const auto finish = [&](Part& part, size_t frame, size_t i) {
@@ -77,10 +79,10 @@ class CudaCompressor final : public GpuCompressor {
       outcomes[i] = bytes;
       if (std::ranges::find(repeats, true) == repeats.end()) return;
       const Bytes samples = part.download(batch[i].samples);
-      FrameInput input{.chain = chain, .samples = SpanList(samples)};
-      HARTLEY_CHECK(check_buffer(batch[i], input.header).ok());
+      FrameInput on_host{.samples = SpanList(samples)};
+      HARTLEY_CHECK(check_buffer(batch[i], chain, on_host).ok());
       outcomes[i] = part.upload(
-          with_zstd(input, part.download(batch[i].frame.first(bytes)), repeats), batch[i].frame);
+          with_host_stages(on_host, part.download(batch[i].frame.first(bytes)), repeats), batch[i].frame);
     };
     HARTLEY_TRY(run(batch, where, outcomes, [](Part&, size_t) {}, add, finish));
     return outcomes;
@@ -129,6 +131,7 @@ class CudaCompressor final : public GpuCompressor {
     const auto drain = [&](std::unique_ptr<Part>& part) {
       if (!part || part->buffers.empty()) return;
       part->workspace.wait(gpu::Workspace::Wait::kSpin);
+      part->decoder.finish();
       for (size_t frame = 0; frame < part->buffers.size(); ++frame)
         finish(*part, frame, part->buffers[frame]);
       part->buffers.clear();

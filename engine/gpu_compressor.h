@@ -13,8 +13,8 @@ class GpuCompressor {
   virtual ~GpuCompressor() = default;
 
   // These fail only if the GPU did.
-  virtual Result<Compressor::Outcomes> compress(std::span<const Compression> batch, Chain chain,
-                                                OnGpu where) = 0;
+  virtual Result<Compressor::Outcomes> compress(std::span<const Compression> batch,
+                                                const Chain& chain, OnGpu where) = 0;
   virtual Result<Compressor::Outcomes> decompress(std::span<const Decompression> batch,
                                                   OnGpu where) = 0;
 };

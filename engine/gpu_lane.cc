@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "engine/lane.h"
+#include "kernels/codec/byte_layout.h"
 #include "kernels/codec/frame_gpu.h"
 #include "kernels/core/error.h"
 #include "kernels/measures/measure_gpu.h"
@@ -166,7 +167,7 @@ class GpuLane final : public Lane {
         const ByteView frame(frames[taken], encoder_.bytes_of(taken));
         const std::span<const bool> repeats = encoder_.repeats_in(taken++);
         if (std::ranges::count(repeats, true) > 0) need_on_host(*job);
-        job->encoded = with_zstd(*job->frame, frame, repeats);
+        job->encoded = with_host_stages(*job->frame, frame, repeats);
         if (Summary& summary = job->summary; !summary.cells.empty()) {
           const Tally* const tallies = tallied++->tallies;
           summary.tallies.assign(tallies, tallies + summary.cells.size() * summary.channels);
@@ -241,6 +242,7 @@ class GpuLane final : public Lane {
     const Range range("decode");
     std::vector<Queued> queued;
     std::vector<Job*> for_host;
+    bool has_texts = false;
     for (Job* job : jobs) {
       FrameView view;
       job->status = parse_frame(job->encoded, job->encoded, view);
@@ -249,6 +251,8 @@ class GpuLane final : public Lane {
         for_host.push_back(job);
         continue;
       }
+      has_texts =
+          has_texts || std::ranges::any_of(view.groups, has_byte_stages, &StoredGroup::bytes);
       const uint8_t* const stored = workspace_.upload(job->encoded);
       for (StoredGroup& group : view.groups)
         group.bytes = {stored + (group.bytes.data() - job->encoded.data()), group.bytes.size()};
@@ -258,6 +262,10 @@ class GpuLane final : public Lane {
       queued.push_back({job, std::move(view), rows});
     }
     decoder_.launch();
+    if (has_texts) {
+      workspace_.wait();
+      decoder_.finish();
+    }
     for (auto& [job, view, rows, on_host] : queued) {
       on_host = {workspace_.download(rows.samples, view.header.sample_bytes()),
                  workspace_.download(rows.times, view.header.time_bytes())};

@@ -7,6 +7,8 @@ hartley_layer(kernels
   core/span_list.cc
   core/text.cc
   core/types.cc
+  codec/byte_layout.cc
+  codec/byte_stages.cc
   codec/codec.cc
   codec/frame.cc
   codec/frame_cpu.cc
@@ -54,6 +56,9 @@ if(HARTLEY_GPU)
     gpu/workspace.cc
     gpu/gather.cu
     gpu/transpose.cu
+    codec/block_sort.cu
+    codec/byte_kernels.cu
+    codec/byte_stages_gpu.cc
     codec/frame_gpu.cc
     codec/frame_kernels.cu
     codec/group_gpu.cu

@@ -170,6 +170,8 @@ void add_stage(const Named& named, Chain& chain) {
 // `rle` finds runs of zeros, so it brings a stage that makes zeros of equal values. Where a plane's
 // own runs cannot follow the stages before, it takes their bytes.
 void settle_named(Chain& chain) {
+  // `spatial` leaves each line's own pixels to the next stage.
+  if (chain.shaping.stage == Stage::kSpatial && chain.deltas == 0 && !chain.rle) chain.lpc = true;
   ByteStages& bytes = chain.bytes;
   if (bytes.bwt || bytes.mtf || (chain.rle && (chain.lpc || (chain.lag && chain.deltas == 2)))) {
     bytes.rle = chain.rle;

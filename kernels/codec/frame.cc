@@ -150,11 +150,10 @@ void FrameInput::use(const Chain& given, ImageShape image) {
   header.band_rows = 0;
   if (header.rows <= kMostGroupValues) return;
   // A block sort gains from all the context that it can get.
-  const uint32_t rows =
-      chain.bytes.bwt && chain.coder == Stage::kRaw && !header.timestamped
-          ? even_bands(header.rows, kMostLongGroupValues / width_of(header.type))
-          : even_bands(header.rows, kMostGroupValues,
-                       unit_within(chain.shaping.image, kMostGroupValues));
+  const uint32_t rows = chain.bytes.bwt && chain.coder == Stage::kRaw && !header.timestamped
+                            ? even_bands(header.rows, kMostLongGroupValues / width_of(header.type))
+                            : even_bands(header.rows, kMostGroupValues,
+                                         unit_within(chain.shaping.image, kMostGroupValues));
   if (rows != band_rows(header) && rows >= kMostGroupValues / 4) header.band_rows = rows;
 }
 
@@ -268,7 +267,7 @@ size_t write_frame(const FrameInput& input, uint8_t* to,
     uint8_t* const stored = to + length;
     auto [bytes, repeats] = code(groups[i], stored);
     if (repeats)
-      bytes = try_zstd(groups[i], input.rows_of(groups[i]), input.chain.effort, {stored, bytes});
+      bytes = try_on_host(groups[i], input.rows_of(groups[i]), input.chain.effort, {stored, bytes});
     header.put_group(i, bytes, crc32c({stored, bytes}));
     length += bytes;
   }
@@ -277,7 +276,7 @@ size_t write_frame(const FrameInput& input, uint8_t* to,
   return length;
 }
 
-Bytes with_zstd(const FrameInput& input, ByteView frame, std::span<const bool> repeats) {
+Bytes with_host_stages(const FrameInput& input, ByteView frame, std::span<const bool> repeats) {
   if (std::ranges::find(repeats, true) == repeats.end()) return {frame.begin(), frame.end()};
   const Result<FrameView> view = parse_frame(frame);
   HARTLEY_CHECK(view.ok() && view->groups.size() == repeats.size());

@@ -71,12 +71,12 @@ void append_header(const FrameHeader& header, std::span<const GroupShape> groups
 // The most that an encoder makes of it.
 size_t most_frame_bytes(const FrameHeader& header);
 
-// Writes a frame whose groups code(shape, to) writes one at a time, and tries zstd on those that
+// Writes a frame whose groups code(shape, to) writes one at a time, and calls try_on_host() for those that
 // repeat. `to` has room for most_frame_bytes(). Returns the frame's length.
 size_t write_frame(const FrameInput& input, uint8_t* to,
                    const std::function<EncodedGroup(const GroupShape&, uint8_t*)>& code);
-// The frame again, with zstd tried on the groups that `repeats` flags.
-Bytes with_zstd(const FrameInput& input, ByteView frame, std::span<const bool> repeats);
+// The frame again, with try_on_host() for the groups that `repeats` flags.
+Bytes with_host_stages(const FrameInput& input, ByteView frame, std::span<const bool> repeats);
 
 struct StoredGroup {
   GroupShape shape;

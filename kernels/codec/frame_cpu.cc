@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/codec/team_cpu.h"
+#include "kernels/codec/byte_stages.h"
 #include "kernels/core/channels.h"
 #include "kernels/core/error.h"
 
@@ -36,13 +36,78 @@ const uint8_t* values_in(const GroupShape& shape, const SpanList& rows, Scratch&
   return channels + start_in_band(shape);
 }
 
+EncodedGroup encode_values(const GroupShape& shape, const Chain& chain, const uint8_t* values,
+                           uint8_t* to, Scratch& scratch) {
+  const Recipe recipe = recipe_for(chain, shape, chain.loss.bounds.data());
+  if (!chain.bytes.any() || shape.times)
+    return codec::encode_on_cpu(shape, recipe, values, to, scratch);
+  auto* const text = scratch.get<uint8_t>(Scratch::kWindow, shape.most_plain_bytes());
+  const Bytes group =
+      encode_text({text, codec::encode_on_cpu(shape, recipe, values, text, scratch).bytes},
+                  chain.bytes, scratch);
+  if (group.size() > shape.raw_bytes()) return codec::encode_on_cpu(shape, {}, values, to, scratch);
+  std::ranges::copy(group, to);
+  return {static_cast<uint32_t>(group.size())};
+}
+
+// What a group went through. With stages for bytes, `steps` are those within its text.
+struct GroupTrace {
+  codec::Trace steps;
+  codec::Trace pieces;
+  ByteHead head;
+};
+
 Status decode_values(const StoredGroup& group, uint8_t* values, Scratch& scratch,
-                     std::vector<codec::Step>* steps = nullptr) {
+                     GroupTrace* trace = nullptr) {
   HARTLEY_TRY(group.verify());
-  return status_of(is_zstd(group.bytes)
-                       ? decode_with_zstd(group.shape, group.bytes, values)
-                       : codec::decode_on_cpu(group.shape, group.bytes, values, scratch, steps),
-                   group.shape);
+  const GroupShape& shape = group.shape;
+  if (is_zstd(group.bytes)) return status_of(decode_with_zstd(shape, group.bytes, values), shape);
+  ByteView stored = group.bytes;
+  Bytes text;
+  if (ByteHead head; has_byte_stages(stored)) {
+    HARTLEY_TRY(status_of(decode_text(shape, stored, trace != nullptr ? trace->head : head, text,
+                                      scratch, trace != nullptr ? &trace->pieces : nullptr),
+                          shape));
+    stored = text;
+  }
+  return status_of(codec::decode_on_cpu(shape, stored, values, scratch,
+                                        trace != nullptr ? &trace->steps : nullptr),
+                   shape);
+}
+
+void add_name(std::string& names, Stage stage) {
+  names += fmt::format("{}{}", names.empty() ? "" : "+", name_of(stage));
+}
+
+// Each starts with `maps`, and with the value maps that come before it.
+std::vector<ChainBytes> chains_in(std::span<codec::Step> steps, std::string maps, size_t end) {
+  std::vector<ChainBytes> chains;
+  std::optional<Stage> shaping;  // Of the next plane.
+  size_t start = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const std::optional<Stage> stage = steps[i].stage;
+    if (stage > Stage::kRaw && stage < Stage::kDelta) {
+      add_name(maps, *stage);
+      continue;
+    }
+    if (stage >= Stage::kSpatial && stage <= Stage::kWavelet97) {
+      shaping = stage;
+      continue;
+    }
+    if (!stage || stage == Stage::kRaw || stage == Stage::kZstd) chains.push_back({maps});
+    ChainBytes& chain = chains.back();
+    if (shaping) add_name(chain.stages, *shaping);
+    shaping.reset();
+    if (!stage) continue;
+    // The two sequences of runs have the same coder.
+    if (stage < Stage::kRans || i == 0 || steps[i - 1].stage != stage) {
+      add_name(chain.stages, *stage);
+      chain.values = std::move(steps[i].residuals);
+    }
+    const size_t stop = i + 1 < steps.size() ? steps[i + 1].position : end;
+    chain.bytes += stop - std::exchange(start, stop);
+  }
+  return chains;
 }
 
 // Interleaves some channels of a band that lies apart.
@@ -61,9 +126,9 @@ void join_chosen(const uint8_t* apart, const GroupShape& shape, std::span<const 
 Bytes encode_frame(const FrameInput& input, Scratch& scratch) {
   auto* const frame = scratch.get<uint8_t>(Scratch::kTiles, most_frame_bytes(input.header));
   return {frame, frame + write_frame(input, frame, [&](const GroupShape& shape, uint8_t* to) {
-                   return codec::encode_on_cpu(shape, input.chain,
-                                               values_in(shape, input.rows_of(shape), scratch), to,
-                                               scratch);
+                   return encode_values(shape, input.chain,
+                                        values_in(shape, input.rows_of(shape), scratch), to,
+                                        scratch);
                  })};
 }
 
@@ -93,29 +158,27 @@ Result<RowBlock> decode_frame(ByteView frame, Scratch& scratch,
   return block;
 }
 
-Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch, bool) {
-  std::vector<codec::Step> steps;
+Result<std::vector<ChainBytes>> list_chains(const StoredGroup& group, Scratch& scratch,
+                                            bool with_values) {
+  GroupTrace trace{{with_values}, {with_values}};
   HARTLEY_TRY(decode_values(group, scratch.get<uint8_t>(Scratch::kChannel, group.shape.raw_bytes()),
-                            scratch, &steps));
-  if (steps.empty()) steps.push_back({Stage::kZstd});
-  const auto end = static_cast<uint32_t>(group.bytes.size());
-  std::string maps;
-  std::vector<ChainBytes> chains;
-  uint32_t start = 0;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    if (steps[i].stage > Stage::kRaw && steps[i].stage < Stage::kDelta) {
-      maps += fmt::format("{}{}", maps.empty() ? "" : "+", name_of(*steps[i].stage));
-      continue;
-    }
-    if (chains.empty() || !steps[i].stage) chains.push_back({maps});
-    if (!steps[i].stage) continue;
-    // The two sequences of runs have the same coder.
-    if (steps[i].stage < Stage::kRans || i == 0 || steps[i - 1].stage != steps[i].stage) {
-      chains.back().stages +=
-          fmt::format("{}{}", chains.back().stages.empty() ? "" : "+", name_of(*steps[i].stage));
-    }
-    const uint32_t stop = i + 1 < steps.size() ? steps[i + 1].position : end;
-    chains.back().bytes += stop - std::exchange(start, stop);
+                            scratch, &trace));
+  if (trace.steps.steps.empty()) trace.steps.steps.push_back({Stage::kZstd});
+  const ByteHead& head = trace.head;
+  std::vector<ChainBytes> chains =
+      chains_in(trace.steps.steps, "", head.length > 0 ? head.length : group.bytes.size());
+  if (head.length == 0) return chains;
+
+  // The pieces are of all the text's planes, and are named for the longest, without its coder.
+  std::string names = std::ranges::max_element(chains, {}, &ChainBytes::bytes)->stages;
+  names.resize(names.find('+') == std::string::npos ? 0 : names.rfind('+'));
+  if (head.stages.bwt) add_name(names, Stage::kBwt);
+  if (head.stages.mtf) add_name(names, Stage::kMtf);
+  if (head.stages.rle) add_name(names, Stage::kRle);
+  chains = chains_in(trace.pieces.steps, names, group.bytes.size());
+  for (ChainBytes& chain : chains) {
+    for (int32_t& value : chain.values)
+      value = static_cast<int32_t>(symbol_of(static_cast<uint8_t>(value)));
   }
   return chains;
 }

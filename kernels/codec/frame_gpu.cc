@@ -45,8 +45,13 @@ T* filled(Workspace& workspace, size_t count, T value) {
 
 }  // namespace
 
-void FrameEncoder::add(const FrameHeader& header, Chain chain, DeviceRows<const uint8_t> rows,
-                       uint8_t* to) {
+const double* FrameEncoder::on_device(const std::vector<double>& bounds) {
+  if (!bounds.empty() && bounds != bounds_) device_bounds_ = workspace_.upload(bounds_ = bounds);
+  return device_bounds_;
+}
+
+void FrameEncoder::add(const FrameHeader& header, const Chain& chain,
+                       DeviceRows<const uint8_t> rows, uint8_t* to) {
   plan_groups(header, shapes_);
   const auto header_at = static_cast<uint32_t>(headers_.size());
   append_header(header, shapes_, headers_);
@@ -56,12 +61,16 @@ void FrameEncoder::add(const FrameHeader& header, Chain chain, DeviceRows<const 
   frame_of_group_.insert(frame_of_group_.end(), shapes_.size(), frames_.size());
   frames_.push_back({to, header_at, static_cast<uint32_t>(headers_.size() - header_at),
                      static_cast<uint32_t>(groups_.size()), static_cast<uint32_t>(shapes_.size())});
+  const double* const bounds = on_device(chain.loss.bounds);
   for (const GroupShape& shape : shapes_) {
     const auto split = [&](const uint8_t* band, uint8_t* apart, uint32_t pitch) {
       splits_.push_back({band, apart, shape.rows, shape.row_channels, pitch, shape.width()});
     };
-    groups_.push_back({shape, chain, channels.values_of(shape, rows, split),
-                       workspace_.device<uint8_t>(shape.most_bytes())});
+    const bool is_text = chain.bytes.any() && !shape.times;
+    if (is_text) texts_.push_back({groups_.size(), chain.bytes});
+    groups_.push_back(
+        {shape, recipe_for(chain, shape, bounds), channels.values_of(shape, rows, split),
+         workspace_.device<uint8_t>(is_text ? shape.most_plain_bytes() : shape.most_bytes())});
   }
 }
 
@@ -75,6 +84,7 @@ void FrameEncoder::launch() {
   split_channels(splits_, splits, workspace_);
   auto* const outcomes = workspace_.device<EncodedGroup>(groups_.size());
   encode_groups(groups_, groups, outcomes, workspace_);
+  encode_texts(texts_, groups_, outcomes, workspace_);
   assemble_frames({groups, outcomes, frame_of_group, static_cast<uint32_t>(groups_.size()), frames,
                    static_cast<uint32_t>(frames_.size()), headers, lengths_, repeats_},
                   workspace_);
@@ -86,6 +96,8 @@ void FrameEncoder::clear() {
   frame_of_group_.clear();
   frames_.clear();
   headers_.clear();
+  texts_.clear();
+  bounds_.clear();
 }
 
 void FrameDecoder::add(const FrameView& view, DeviceRows<uint8_t> rows) {
@@ -109,7 +121,19 @@ void FrameDecoder::launch() {
   const auto [groups, joins] = workspace_.upload_all(groups_, joins_);
   verify_groups(groups, groups_.size(), are_damaged_, workspace_);
   decode_groups(groups_, groups, outcomes_, workspace_);
-  join_channels(joins_, joins, workspace_);
+  join_channels(joins_, device_joins_ = joins, workspace_);
+}
+
+void FrameDecoder::finish() {
+  std::vector<size_t> texts;
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    if (!are_damaged_[i] && outcomes_[i].refused == static_cast<uint8_t>(Stage::kBytes))
+      texts.push_back(i);
+  }
+  if (texts.empty()) return;
+  decode_texts(texts, groups_, outcomes_, workspace_);
+  join_channels(joins_, device_joins_, workspace_);
+  workspace_.wait();
 }
 
 void FrameDecoder::clear() {

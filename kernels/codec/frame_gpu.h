@@ -4,6 +4,7 @@
 // Add frames, launch, wait for the workspace, read the outcomes, and clear before the next batch.
 #pragma once
 
+#include "kernels/codec/byte_stages_gpu.h"
 #include "kernels/codec/frame.h"
 #include "kernels/codec/frame_kernels.h"
 #include "kernels/gpu/transpose.h"
@@ -22,7 +23,9 @@ class FrameEncoder {
   explicit FrameEncoder(Workspace& workspace) : workspace_(workspace) {}
 
   // `to` is device or pinned memory, with room for most_frame_bytes().
-  void add(const FrameHeader& header, Chain chain, DeviceRows<const uint8_t> rows, uint8_t* to);
+  void add(const FrameHeader& header, const Chain& chain, DeviceRows<const uint8_t> rows,
+           uint8_t* to);
+  // It waits for the stream if a chain has stages for bytes.
   void launch();
   void clear();
 
@@ -33,6 +36,8 @@ class FrameEncoder {
   }
 
  private:
+  const double* on_device(const std::vector<double>& bounds);
+
   Workspace& workspace_;
   std::vector<GroupShape> shapes_;
   std::vector<Transposition> splits_;
@@ -40,6 +45,10 @@ class FrameEncoder {
   std::vector<uint32_t> frame_of_group_;
   std::vector<FrameToAssemble> frames_;
   Bytes headers_;
+  std::vector<TextToEncode> texts_;
+  // Those that were last sent.
+  std::vector<double> bounds_;
+  const double* device_bounds_ = nullptr;
   // Pinned.
   uint32_t* lengths_ = nullptr;
   bool* repeats_ = nullptr;
@@ -52,6 +61,8 @@ class FrameDecoder {
   // The view's groups lie on the device.
   void add(const FrameView& view, DeviceRows<uint8_t> rows);
   void launch();
+  // Once that is done, it decodes the groups that have stages for bytes, and waits for those.
+  void finish();
   void clear();
 
   // Whether it has a group that zstd made. Only the host can decode such a frame.
@@ -62,6 +73,7 @@ class FrameDecoder {
   Workspace& workspace_;
   std::vector<GroupToDecode> groups_;
   std::vector<Transposition> joins_;
+  const Transposition* device_joins_ = nullptr;
   std::vector<size_t> first_groups_{0};
   // Pinned.
   DecodedGroup* outcomes_ = nullptr;

@@ -1,7 +1,7 @@
-// A group's values, through a value map to planes. docs/format.md has the layout.
+// A group's values, exactly, through a value map to planes. docs/format.md has the layout.
 #pragma once
 
-#include "kernels/codec/plane.h"
+#include "kernels/codec/shaped.h"
 #include "kernels/codec/stages/dictionary.h"
 #include "kernels/codec/stages/grid.h"
 #include "kernels/codec/stages/repeats.h"
@@ -9,61 +9,79 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
+// The steps of `quantize` lie where `grid` would put its planes. Only samples go on to the host.
+enum class Role : uint8_t { kSamples, kRival, kSteps };
+
+// What is beside the values has little to gain from a search.
+HARTLEY_INLINE Stages stages_for_extras(Stages chain) {
+  if (!chain.chooses()) return {.coder = chain.coder};
+  return {chain.effort == Effort::kMax ? Effort::kMax : Effort::kFast, chain.coder};
+}
+// Likewise, for extras that rise.
+HARTLEY_INLINE Stages stages_for_rising(Stages chain) {
+  chain = stages_for_extras(chain);
+  chain.deltas = chain.chooses() ? 0 : 1;
+  return chain;
+}
+
 template <typename Team, typename Word>
 class GroupEncoder {
  public:
   HARTLEY_TEAM GroupEncoder(Team& team, const Space& space, const GroupShape& shape,
-                            const Word* words, Stages chain)
+                            const Word* words, Stages chain, Shaper shaper = {})
       : team_(team),
         space_(space),
         words_(words),
         count_(shape.values()),
         rows_(shape.rows),
         type_(shape.type),
-        chain_(chain) {}
+        chain_(chain),
+        shaper_(shaper) {}
 
-  // `to` has room for a stage's id and the values.
-  HARTLEY_TEAM EncodedGroup encode(uint8_t* to) {
+  // If it does not fit, it gives one byte more than the room.
+  HARTLEY_STAGE EncodedGroup encode(uint8_t* to, uint32_t room, Role role = Role::kSamples) {
     constexpr uint32_t kLeastWorthMore = 64;
-    const uint32_t raw_bytes = count_ * sizeof(Word);
-    Writer best{to, raw_bytes, team_.leads()};
-    if (chain_.coder == Stage::kRaw || chain_.coder == Stage::kZstd) {
-      best.size = best.room + 1;
-    } else {
-      fit_unit();
-      if (chain_.effort == Effort::kDefault) spread_ = spread();
-      const bool is_gappy = spread_ == Spread::kGappy;
-      const bool is_listed = (chain_.dictionary || is_gappy) &&
-                             by_dictionary(best, is_gappy ? count_ * 2 / 3 : count_);
-      if (!is_listed) by_digits(best);
-      // A short dictionary of floats costs too little to be worth comparing.
-      tries_digits_ = is_listed && (entries_ > count_ / 3 || !is_float(type_));
-    }
-    EncodedGroup encoded{least(best.size, 1 + raw_bytes), chain_.coder == Stage::kZstd};
-    if (chain_.effort >= Effort::kDefault && encoded.bytes > kLeastWorthMore)
-      look_further(encoded, to);
-    if (encoded.bytes > raw_bytes) {
-      team_.once([=] { return *to = static_cast<uint8_t>(Stage::kRaw); });
-      team_.copy(1, [=, from = words_](Index) { return Copy{from, to + 1, raw_bytes}; });
-    }
+    Writer best{to, room, team_.leads()};
+    fit_unit();
+    // A transform works on the values' sizes, which a map that a preset chose would lose.
+    const bool searches = chain_.effort >= Effort::kDefault && shaper_.shaping.stage == Stage::kRaw;
+    if (searches && chain_.effort == Effort::kDefault) spread_ = spread();
+    const bool is_gappy = spread_ == Spread::kGappy;
+    const bool is_listed =
+        (chain_.dictionary || is_gappy) && by_dictionary(best, is_gappy ? count_ * 2 / 3 : count_);
+    if (!is_listed && !(chain_.map == Stage::kGrid && on_grid(best))) by_digits(best);
+    // A short dictionary of floats costs too little to be worth comparing.
+    tries_digits_ = is_listed && (entries_ > count_ / 3 || !is_float(type_));
+    EncodedGroup encoded{least(best.size, 1 + room)};
+    if (searches && encoded.bytes > kLeastWorthMore) look_further(encoded, to, role, is_listed);
     return encoded;
+  }
+
+  // Whether the values are floats that count in a coarser unit than this.
+  HARTLEY_TEAM bool has_unit_over(double step) {
+    fit_unit();
+    return fit_.pays && Decimal<uint64_t>(fit_.unit).step > step;
   }
 
  private:
   static constexpr uint32_t kPlanes = Planes<Word>::kCount;
 
-  HARTLEY_TEAM void fit_unit() {
+  HARTLEY_TEAM bool names_unit() const {
+    return chain_.map == Stage::kDecimal || chain_.map == Stage::kScale;
+  }
+
+  HARTLEY_STAGE void fit_unit() {
     if constexpr (sizeof(Word) >= 4) {
-      if (!is_float(type_) || !(chain_.chooses() || chain_.map == Stage::kDecimal)) return;
+      if (!is_float(type_) || !(chain_.chooses() || names_unit())) return;
       const uint32_t samples = chain_.effort == Effort::kMax    ? 256
                                : chain_.effort == Effort::kFast ? 32
                                                                 : 64;
       fit_ = UnitFitter<Team, Word>(team_, space_, words_, count_, samples)
-                 .fit(chain_.effort >= Effort::kDefault);
+                 .fit(chain_.effort >= Effort::kDefault || chain_.map == Stage::kScale);
     }
   }
 
-  HARTLEY_STAGE void look_further(EncodedGroup& encoded, uint8_t* to) {
+  HARTLEY_STAGE void look_further(EncodedGroup& encoded, uint8_t* to, Role role, bool is_listed) {
     const bool max = chain_.effort == Effort::kMax;
     const auto consider = [&](auto encode) {
       Writer other{space_.output, encoded.bytes - 1 - encoded.bytes / 128, team_.leads()};
@@ -71,9 +89,7 @@ class GroupEncoder {
       encoded.bytes = other.size;
       team_.copy(1, [=](Index) { return Copy{other.data, to, other.size}; });
     };
-    if constexpr (sizeof(Word) >= 4) {
-      if (!is_float(type_)) consider([&](Writer& out) { return on_grid(out); });
-    }
+    if (role != Role::kSteps) consider([&](Writer& out) { return on_grid(out); });
 
     if (max) {
       // With no gaps to close, it pays only if its entries are few for the bits that a value takes.
@@ -84,7 +100,12 @@ class GroupEncoder {
     }
     if (tries_digits_ && quick_digits() < encoded.bytes + encoded.bytes / 8)
       consider([&](Writer& out) { return by_digits(out); });
-    if (spread_ == Spread::kDistinct) return;
+    if (shaper_.shaping.image.width > 0) {
+      shaper_.shaping.stage = Stage::kSpatial;
+      consider(
+          [&](Writer& out) { return is_listed ? by_dictionary(out, count_) : by_digits(out); });
+    }
+    if (spread_ == Spread::kDistinct || role != Role::kSamples) return;
     const uint32_t probed =
         max ? count_ : least(least(count_, 16384U), greatest(count_ / 2, 4096U));
     // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time, and less so
@@ -98,21 +119,10 @@ class GroupEncoder {
                                              : 192U);
   }
 
-  // What is beside the values has little to gain from a search.
-  HARTLEY_TEAM Stages chain_for_extras() const {
-    if (!chain_.chooses()) return {.coder = chain_.coder};
-    return {chain_.effort == Effort::kMax ? Effort::kMax : Effort::kFast, chain_.coder};
-  }
-  // Likewise, for extras that rise.
-  HARTLEY_TEAM Stages chain_for_rising() const {
-    Stages chain = chain_for_extras();
-    chain.deltas = chain.chooses() ? 0 : 1;
-    return chain;
-  }
-
   // The size that by_digits() comes to with no search.
   HARTLEY_TEAM uint32_t quick_digits() {
-    GroupEncoder quick(team_, space_, {.type = type_, .rows = count_}, words_, chain_for_extras());
+    GroupEncoder quick(team_, space_, {.type = type_, .rows = count_}, words_,
+                       stages_for_extras(chain_));
     quick.fit_ = fit_;
     Writer out{space_.output, count_ * static_cast<uint32_t>(sizeof(Word)), team_.leads()};
     quick.by_digits(out);
@@ -138,12 +148,20 @@ class GroupEncoder {
                      [step](Word word) { return static_cast<Word>(word + step); });
   }
 
-  HARTLEY_TEAM void put(Planes<Word> planes, uint32_t count, uint32_t rows, Stages chain,
-                        Writer& out) {
+  HARTLEY_TEAM void put_values(Source plane, const Shaper& shaper, Writer& out) {
+    if (shaper.shaping.stage == Stage::kRaw)
+      return encode_plane(team_, space_, plane, rows_, chain_, out);
+    encode_shaped(team_, space_, plane, rows_, shaper, chain_, out);
+  }
+  // With no count, they are the values' own planes, and otherwise so many extras.
+  HARTLEY_TEAM void put(Planes<Word> planes, Writer& out, uint32_t extras = 0) {
     HARTLEY_ROLLED
     for (uint32_t i = 0; i < kPlanes; ++i) {
       if (const uint32_t* plane = i == 0 ? planes.low : planes.high; plane != nullptr) {
-        encode_plane(team_, space_, {plane, count}, rows, chain, out);
+        extras == 0
+            ? put_values({plane, count_}, shaper_, out)
+            : encode_plane(team_, space_, {plane, extras}, extras == count_ ? rows_ : extras,
+                           stages_for_extras(chain_), out);
       } else {
         write_constant(i == 0 ? planes.first_low : planes.first_high, out);
       }
@@ -153,19 +171,19 @@ class GroupEncoder {
   // By `decimal`, `scale` or `wide_delta`, or with no map.
   HARTLEY_STAGE bool by_digits(Writer& out) {
     if constexpr (sizeof(Word) >= 4) {
-      if (is_float(type_) && (fit_.pays || chain_.map == Stage::kDecimal)) return by_decimals(out);
+      if (is_float(type_) && (fit_.pays || names_unit())) return by_decimals(out);
     }
     if constexpr (sizeof(Word) == 8) {
       Planes<Word> planes = split_plainly(team_, space_, words_, count_, is_float(type_));
-      if (chain_.chooses() && !is_float(type_) && planes.high != nullptr) {
+      if (!is_float(type_) && count_ > 1 &&
+          (chain_.chooses() ? planes.high != nullptr : chain_.map == Stage::kWideDelta)) {
         const uint64_t before = 2 * words_[0] - words_[1];
         out.stage(Stage::kWideDelta, [&] { out.varint(before); });
         planes = split_deltas(team_, space_, words_, count_, before);
       }
-      put(planes, count_, rows_, chain_, out);
+      put(planes, out);
     } else {
-      encode_plane(team_, space_, {words_, count_, sizeof(Word), is_float(type_)}, rows_, chain_,
-                   out);
+      put_values({words_, count_, sizeof(Word), is_float(type_)}, shaper_, out);
     }
     return true;
   }
@@ -180,16 +198,16 @@ class GroupEncoder {
       out.varint(are_few ? 1 + exceptions.count : 0);
     });
     if (are_few) list_flags(team_, space_.flags, count_, exceptions.places);
-    put(steps, count_, rows_, chain_, out);
+    put(steps, out);
     if (!are_few) {
       put(split_distances(team_, Planes<Word>::in(space_, kPlanes), count_, decimal,
                           [words = words_](Index i) { return Team::read_on(words + i); }),
-          count_, rows_, chain_for_extras(), out);
+          out, count_);
     } else if (const uint32_t few = exceptions.count; few > 0) {
-      encode_plane(team_, space_, {exceptions.places, few}, few, chain_for_rising(), out);
+      encode_plane(team_, space_, {exceptions.places, few}, few, stages_for_rising(chain_), out);
       put(split_distances(team_, exceptions.distances, few, decimal,
                           [=, words = words_](Index k) { return words[exceptions.places[k]]; }),
-          few, few, chain_for_extras(), out);
+          out, few);
     }
     return true;
   }
@@ -202,23 +220,25 @@ class GroupEncoder {
             : build_dictionary(team_, space_, words_, count_, type_, least(most, kMostEntries));
     if (entries == 0) return false;
     out.stage(Stage::kDictionary, [&] { out.varint(entries); });
-    encode_plane(team_, space_, {space_.places, count_, sizeof(uint16_t)}, rows_, chain_, out);
+    put_values({space_.places, count_, sizeof(uint16_t)}, {shaper_.shaping}, out);
     GroupEncoder listed(team_, space_, {.type = type_, .rows = entries}, space_.entries<Word>(),
-                        chain_for_rising());
+                        stages_for_rising(chain_));
     listed.fit_ = fit_;
     return listed.by_digits(out);
   }
 
   HARTLEY_STAGE bool on_grid(Writer& out) {
-    const Grid grid = find_grid(team_, space_, words_, count_);
-    if (grid.step == 0) return false;
-    out.stage(Stage::kGrid, [&] {
-      out.varint(grid.origin);
-      out.varint(grid.step);
-    });
-    put(split_on_grid(team_, space_, words_, count_, grid), count_, rows_, chain_, out);
-    encode_plane(team_, space_, {space_.planes[kPlanes], count_}, rows_, chain_, out);
-    return true;
+    if constexpr (sizeof(Word) >= 4) {
+      const Grid grid = is_float(type_) ? Grid() : find_grid(team_, space_, words_, count_);
+      if (grid.step == 0) return false;
+      out.stage(Stage::kGrid, [&] {
+        out.varint(grid.origin);
+        out.varint(grid.step);
+      });
+      put(split_on_grid(team_, space_, words_, count_, grid), out);
+      encode_plane(team_, space_, {space_.planes[kPlanes], count_}, rows_, chain_, out);
+    }
+    return sizeof(Word) >= 4;
   }
 
   Team& team_;
@@ -228,6 +248,7 @@ class GroupEncoder {
   const uint32_t rows_;
   const SampleType type_;
   const Stages chain_;
+  Shaper shaper_;
   UnitFit fit_;
   Spread spread_ = Spread::kDense;
   uint32_t entries_ = 0;
@@ -239,7 +260,7 @@ template <typename Team, typename Word>
 HARTLEY_TEAM Planes<Word> decode_planes(Team& team, const Space& space, Reader& in,
                                         Planes<Word> planes, uint32_t count) {
   const auto decode = [&](uint32_t*& plane, uint32_t& constant) {
-    if (in.next_stage() != Stage::kConstant) return decode_plane(team, space, in, {plane, count});
+    if (in.next_stage() != Stage::kConstant) return decode_shaped(team, space, in, {plane, count});
     team.note_plane(in.at);
     plane = nullptr;
     return read_constant(team, in, constant);
@@ -270,12 +291,12 @@ HARTLEY_TEAM void decode_decimals(Team& team, const Space& space, Reader& in, ui
   auto exceptions = Exceptions<Word>::in(space, listed - 1);
   decode_plane(team, space, in, {exceptions.places, exceptions.count});
   exceptions.distances = decode_planes(team, space, in, exceptions.distances, exceptions.count);
-  in.require(in.ok && add_exceptions(team, exceptions, count, words));
+  in.require(in.ok && add_exceptions(team, exceptions, count, true, words));
 }
 
 // By any map but `dictionary`.
 template <typename Team, typename Word>
-HARTLEY_TEAM void decode_digits(Team& team, const Space& space, Reader& in, bool floats,
+HARTLEY_TEAM void decode_digits(Team& team, const Space& space, Reader& in, Role role, bool floats,
                                 uint32_t count, Word* words) {
   constexpr uint32_t kPlanes = Planes<Word>::kCount;
   const auto first_planes = [&] {
@@ -283,7 +304,7 @@ HARTLEY_TEAM void decode_digits(Team& team, const Space& space, Reader& in, bool
   };
   if (floats && (in.next_stage() == Stage::kDecimal || in.next_stage() == Stage::kScale)) {
     if constexpr (sizeof(Word) >= 4) decode_decimals(team, space, in, count, words);
-  } else if (Grid grid; sizeof(Word) >= 4 && !floats &&
+  } else if (Grid grid; sizeof(Word) >= 4 && !floats && role != Role::kSteps &&
                         in.stage(team, Stage::kGrid, [&] { grid = {in.varint(), in.number()}; })) {
     const Planes<Word> points = first_planes();
     if (in.ok && decode_plane(team, space, in, {space.planes[kPlanes], count}))
@@ -296,31 +317,22 @@ HARTLEY_TEAM void decode_digits(Team& team, const Space& space, Reader& in, bool
     if (in.ok && has_deltas) join_deltas(team, planes, count, before, words);
     if (in.ok && !has_deltas) join_plainly(team, planes, count, floats, words);
   } else if (in.ok) {
-    decode_plane(team, space, in, {words, count, sizeof(Word), floats});
+    decode_shaped(team, space, in, {words, count, sizeof(Word), floats});
   }
 }
 
-// Of any group but one that zstd made.
 template <typename Team, typename Word>
-HARTLEY_TEAM DecodedGroup decode_group(Team& team, const Space& space, const GroupShape& shape,
-                                       Reader in, Word* words) {
-  const uint32_t count = shape.values();
-  if (in.next_stage() == Stage::kRaw) {
-    team.note(Stage::kRaw, 0);
-    const uint8_t* bytes = in.raw(shape.most_bytes());
-    team.copy(in.ok ? 1 : 0, [&](Index) { return Copy{bytes + 1, words, shape.raw_bytes()}; });
-    return {in.ok && !in.more()};
-  }
+HARTLEY_STAGE void decode_exact(Team& team, const Space& space, Reader& in, Role role, bool floats,
+                                uint32_t count, Word* words) {
   uint32_t entries = 0;
   const bool is_listed =
       in.stage(team, Stage::kDictionary, [&] { entries = in.number(least(count, kMostEntries)); });
   if (is_listed && in.require(entries > 0))
-    decode_plane(team, space, in, {space.places, count, sizeof(uint16_t)});
-  decode_digits(team, space, in, is_float(shape.type), is_listed ? entries : count,
+    decode_shaped(team, space, in, {space.places, count, sizeof(uint16_t)});
+  decode_digits(team, space, in, role, floats, is_listed ? entries : count,
                 is_listed ? space.entries<Word>() : words);
   if (is_listed)
     in.require(in.ok && look_up(team, space.places, count, space.entries<Word>(), entries, words));
-  return {in.ok && !in.more(), in.refused};
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "kernels/codec/group_coder.h"
 #include "kernels/codec/group_gpu.h"
 #include "kernels/codec/loops.cuh"
+#include "kernels/codec/lossy_coder.h"
 #include "kernels/codec/rans.cuh"
 
 namespace hartley::gpu {
@@ -28,7 +28,7 @@ struct Tuning {
 };
 
 HARTLEY_HD Placer place(Space& space, Placer at, const GroupToEncode& group) {
-  return space.place_for_encoding(at, group.shape, group.chain);
+  return space.place_for_encoding(at, group.shape, group.recipe);
 }
 HARTLEY_HD Placer place(Space& space, Placer at, const GroupToDecode& group) {
   return space.place_for_decoding(at, group.shape);
@@ -40,7 +40,7 @@ uint32_t threads_for(const GroupShape& shape) {
 }
 uint32_t threads_for(const GroupToDecode& group) { return threads_for(group.shape); }
 uint32_t threads_for(const GroupToEncode& group) {
-  const Effort effort = group.chain.effort;
+  const Effort effort = group.recipe.stages.coder_effort();
   return std::max(threads_for(group.shape), effort == Effort::kMax ? Tuning::kThreadsForMax
                                             : effort == Effort::kDefault
                                                 ? Tuning::kThreadsForDefault
@@ -48,10 +48,12 @@ uint32_t threads_for(const GroupToEncode& group) {
 }
 
 bool needs_as_much(const GroupShape& a, const GroupShape& b) {
-  return a.values() == b.values() && a.type == b.type;
+  return a.rows == b.rows && a.channels == b.channels && a.type == b.type;
 }
 bool needs_as_much(const GroupToEncode& a, const GroupToEncode& b) {
-  return needs_as_much(a.shape, b.shape) && a.chain == b.chain;
+  return needs_as_much(a.shape, b.shape) && a.recipe.stages == b.recipe.stages &&
+         a.recipe.shaping == b.recipe.shaping &&
+         (a.recipe.bounds == nullptr) == (b.recipe.bounds == nullptr);
 }
 bool needs_as_much(const GroupToDecode& a, const GroupToDecode& b) {
   return needs_as_much(a.shape, b.shape);
@@ -68,7 +70,7 @@ __device__ void code(const Space& space, const GroupToEncode& group, EncodedGrou
     team.copy(1, [&](Index) { return Copy{group.values, space.values, group.shape.raw_bytes()}; });
   const EncodedGroup encoded = with_width(group.shape.width(), [&]<typename Word>(Word) {
     const auto* const words = reinterpret_cast<const Word*>(moves ? space.values : group.values);
-    return codec::GroupEncoder(team, space, group.shape, words, group.chain).encode(group.to);
+    return codec::encode_group(team, space, group.shape, group.recipe, words, group.to);
   });
   if (team.leads()) outcome = encoded;
 }
@@ -133,6 +135,7 @@ void launch(std::span<const Group> groups, const Group* uploaded, Outcome* outco
                              cudaFuncAttributeMaxDynamicSharedMemorySize,
                              static_cast<int>(shared_bytes)),
         "start the codec");
+  const Workspace::Loan loan(workspace);
   uint32_t* const taken = workspace.device<uint32_t>(1);
   const uint32_t resident = workspace.processors() * Tuning::kResidentThreads;
   size_t blocks = std::clamp<size_t>(workspace.device_bytes_left() / most.far, 1, groups.size());

@@ -9,9 +9,9 @@ namespace hartley::gpu {
 // A group's values lie one after another, and are aligned to their type.
 struct GroupToEncode {
   GroupShape shape;
-  Stages chain;
+  Recipe recipe;
   const uint8_t* values;
-  uint8_t* to;  // With room for shape.most_bytes().
+  uint8_t* to;  // With room for shape.most_bytes() or, with `plain`, most_plain_bytes().
 };
 
 struct GroupToDecode {
@@ -22,7 +22,7 @@ struct GroupToDecode {
   uint8_t* values;
 };
 
-// These queue a kernel. It takes the working memory that the workspace has left, and runs fewer
+// These queue a kernel. It borrows the working memory that the workspace has left, and runs fewer
 // groups at a time if that is little. `uploaded` is the groups' copy on the device.
 void encode_groups(std::span<const GroupToEncode> groups, const GroupToEncode* uploaded,
                    EncodedGroup* outcomes, Workspace& workspace);

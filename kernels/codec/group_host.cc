@@ -2,6 +2,9 @@
 
 #include <zstd.h>
 
+#include <algorithm>
+
+#include "kernels/codec/byte_stages.h"
 #include "kernels/codec/codec.h"
 #include "kernels/core/error.h"
 
@@ -18,16 +21,23 @@ Bytes values_of(const GroupShape& shape, const SpanList& rows) {
   return values;
 }
 
-uint32_t try_zstd(const GroupShape& shape, const SpanList& rows, Effort effort,
-                  std::span<uint8_t> stored) {
-  const Bytes values = values_of(shape, rows);
-  Bytes packed(ZSTD_compressBound(values.size()));
-  const size_t size = ZSTD_compress(packed.data(), packed.size(), values.data(), values.size(),
+uint32_t try_on_host(const GroupShape& shape, const SpanList& rows, Effort effort,
+                     std::span<uint8_t> stored) {
+  const auto consider = [&](ByteView other) {
+    if (other.size() >= stored.size()) return;
+    std::ranges::copy(other, stored.begin());
+    stored = stored.first(other.size());
+  };
+  Bytes values = values_of(shape, rows);
+  Bytes packed(1 + ZSTD_compressBound(values.size()), static_cast<uint8_t>(Stage::kZstd));
+  const size_t size = ZSTD_compress(&packed[1], packed.size() - 1, values.data(), values.size(),
                                     effort == Effort::kMax ? 19 : 6);
-  if (ZSTD_isError(size) != 0 || 1 + size >= stored.size()) return stored.size();
-  stored[0] = static_cast<uint8_t>(Stage::kZstd);
-  std::memcpy(&stored[1], packed.data(), size);
-  return 1 + size;
+  if (ZSTD_isError(size) == 0) consider(ByteView(packed).first(1 + size));
+  if (Scratch scratch; effort == Effort::kMax) {
+    values.insert(values.begin(), static_cast<uint8_t>(Stage::kRaw));
+    consider(encode_text(values, {Stage::kRans, true, true, true}, scratch));
+  }
+  return stored.size();
 }
 
 DecodedGroup decode_with_zstd(const GroupShape& shape, ByteView stored, uint8_t* values) {

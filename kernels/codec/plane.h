@@ -74,8 +74,9 @@ template <typename Team>
 HARTLEY_STAGE void encode_plane(Team& team, const Space& space, Source plane, uint32_t rows,
                                 Stages chain, Writer& out) {
   if (!out.fits()) return;
-  Plan plan = plane.count > Sample::kFirst ? Planner<Team>(team, space, plane, rows, chain).choose()
-                                           : Plan();
+  Plan plan = plane.count > Sample::kFirst && !chain.as_is
+                  ? Planner<Team>(team, space, plane, rows, chain).choose()
+                  : Plan();
   const bool tries_runs = chain.rle || plan.is_sparse;
   // A lag as long as the plane is a delta that runs through it.
   if (tries_runs && plan.how.deltas == 2) {

@@ -3,14 +3,17 @@
 #pragma once
 
 #include "kernels/codec/stages/arithmetic.h"
-#include "kernels/codec/stages/huffman.h"
+#include "kernels/codec/stages/huffman_spans.h"
 #include "kernels/codec/stages/lpc.h"
+#include "kernels/codec/stages/plain.h"
 #include "kernels/codec/stages/rans.h"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
 // What a token in use adds to its table.
 constexpr Cost kWeightCost = 10 * kBit;
+// With fewer residuals, a second table of `huffman` costs more than it saves.
+constexpr uint32_t kLeastForSpans = 4096;
 
 // What the whole sequence would take, judged by its stripes' first `end` steps.
 template <typename Team>
@@ -85,8 +88,8 @@ template <typename Team>
 HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequence& sequence,
                                    Stages chain, Writer& out) {
   const uint32_t count = sequence.plane.count;
-  const bool max = chain.effort == Effort::kMax;
-  Feed feed{choose_stripes(count, chain.effort), sequence.plane, sequence.how};
+  const bool adapts = (chain.effort == Effort::kMax || chain.adapts) && count >= 1024;
+  Feed feed{choose_stripes(count, chain.coder_effort()), sequence.plane, sequence.how};
   const Stripes stripes = feed.stripes;
   const uint32_t start_bits =
       feed.how.deltas > 0 ? find_starts(team, feed.plane, stripes, feed.how, space.stripe_ends) : 0;
@@ -95,6 +98,19 @@ HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequenc
   if (sequence.order > 0 || chain.coder != Stage::kRans) {
     stripe(space, feed, sequence.order);
     feed.striped = space.striped;
+  }
+  const auto write_coder = [&](auto fill) {
+    out.stage(chain.coder, [&] {
+      out.varint(stripes.steps / Stripes::kStepUnit);
+      fill();
+    });
+    if (feed.how.deltas > 0)
+      write_starts(team, space.stripe_ends, stripes.count(), start_bits, out);
+  };
+  if (chain.coder == Stage::kPlain) {
+    const uint32_t width = plain_width(team, space, stripes);
+    write_coder([&] { out.byte(width); });
+    return encode_plain(team, space, count, width, out);
   }
 
   Tokens tokens = count < 1024                                   ? Tokens{3, 1}
@@ -106,22 +122,25 @@ HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequenc
   // That takes a 2,800th of a bit from each value for each such token.
   const uint32_t possible =
       tokens.split(~0U >> (sequence.order > 0 ? 0 : feed.plane.spare_bits())).symbol + 1;
-  const bool counts_some = chain.effort == Effort::kFast ||
-                           (chain.effort == Effort::kDefault && possible <= 28 * sequence.bits);
+  const bool counts_some = chain.coder == Stage::kRans && !adapts &&
+                           (chain.effort == Effort::kFast ||
+                            (chain.effort == Effort::kDefault && possible <= 28 * sequence.bits));
   const uint32_t every =
       counts_some ? least(greatest(count / 4096, 1U), chain.effort == Effort::kFast ? 15U : 3U) : 1;
-  if (max && count >= 1024) {
+  const bool has_spans = adapts && chain.coder == Stage::kHuffman && count >= kLeastForSpans;
+  if (has_spans) {
+    tokens = {feed.plane.width < 4 && sequence.order == 0 ? 5U : 4U, 2, 1};
+  } else if (adapts && chain.coder == Stage::kRans) {
     tokens = choose_tokens(team, space, feed, tokens);
   } else {
     count_symbols(space, feed, tokens, {stripes.steps, every});
   }
-  out.stage(chain.coder, [&] {
-    out.varint(stripes.steps / Stripes::kStepUnit);
+  write_coder([&] {
     out.byte(tokens.direct << 4 | tokens.mantissa);
     out.byte(tokens.rate);
-    if (tokens.rate > 0) out.varint(tokens.first_scale);
+    if (tokens.rate > 0 && !has_spans) out.varint(tokens.first_scale);
   });
-  if (feed.how.deltas > 0) write_starts(team, space.stripe_ends, stripes.count(), start_bits, out);
+  if (has_spans) return encode_huffman_spans(team, space, stripes, tokens, out);
   if (chain.coder == Stage::kHuffman) return encode_huffman(team, space, stripes, tokens, out);
   if (chain.coder == Stage::kArithmetic)
     return encode_arithmetic(team, space, stripes, tokens, out);
@@ -133,30 +152,40 @@ HARTLEY_STAGE bool decode_sequence(Team& team, const Space& space, Reader& in, D
                                    Target plane) {
   const uint32_t order = read_lpc(team, in, space.coefficients);
   const Stage coder = in.next_stage();
-  if (coder < Stage::kRans || coder > Stage::kArithmetic) {
+  const bool is_plain = coder == Stage::kPlain;
+  if (!is_plain && (coder < Stage::kRans || coder > Stage::kArithmetic)) {
     in.refused = static_cast<uint8_t>(coder);
     return in.require(false);
   }
   Stripes stripes{plane.count};
   Tokens tokens;
+  uint32_t width = 0;
   in.stage(team, coder, [&] {
     stripes.steps = in.number(Stripes::kMostSteps) * Stripes::kStepUnit;
+    if (is_plain) return void(width = in.number(sizeof(uint32_t)));
     const uint32_t shape = in.byte();
-    tokens = {shape >> 4, shape & 15, in.number(coder == Stage::kRans ? 7 : 0)};
-    if (tokens.rate > 0) tokens.first_scale = in.number(16 * kMostMagnitude);
+    tokens = {shape >> 4, shape & 15,
+              in.number(coder == Stage::kRans      ? 7
+                        : coder == Stage::kHuffman ? 1
+                                                   : 0)};
+    if (tokens.rate > 0 && coder == Stage::kRans)
+      tokens.first_scale = in.number(16 * kMostMagnitude);
   });
   if (!in.require(stripes.is_sound() && tokens.mantissa >= 1 && tokens.mantissa <= tokens.direct &&
                   tokens.direct >= 2 && tokens.direct <= 8)) {
     return false;
   }
   Sink sink{stripes, plane, how, how.deltas > 0 ? read_starts(in, stripes.count()) : Starts(),
-            order > 0 || coder != Stage::kRans ? space.striped : nullptr};
-  if (!in.ok || !read_weights(team, in, tokens, space.weights)) return false;
+            order > 0 || coder != Stage::kRans || team.wants_residuals() ? space.striped : nullptr};
+  if (!in.ok || (!is_plain && !read_weights(team, in, tokens, space.weights))) return false;
   const bool sound = coder == Stage::kRans ? decode_rans(team, space, in, sink, tokens)
-                     : coder == Stage::kHuffman
-                         ? decode_huffman(team, space, in, stripes, tokens)
-                         : decode_arithmetic(team, space, in, stripes, tokens);
+                     : is_plain            ? decode_plain(team, space, in, stripes, width)
+                     : coder == Stage::kArithmetic
+                         ? decode_arithmetic(team, space, in, stripes, tokens)
+                     : tokens.rate > 0 ? decode_huffman_spans(team, space, in, stripes, tokens)
+                                       : decode_huffman(team, space, in, stripes, tokens);
   if (!in.require(sound) || sink.striped == nullptr) return in.ok;
+  team.note_residuals(stripes, space.striped);
   sink.striped = nullptr;
   unstripe(space, sink, order);
   return true;

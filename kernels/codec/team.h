@@ -6,6 +6,7 @@
 //
 //   each(first, end, f)           f(i), in any order
 //   each_of(n, size, f)           f(i, k) for each k below size(i)
+//   each_in(rows, columns, f)     f(row, column), in any order
 //   once(f)                       one member calls f(), and all get its result
 //   reduce(n, start, f, combine)  combines every f(i), in any order
 //   sums<k>(n, f, to, pitch)      leaves the sum of every f(i, j) in to[j * pitch], for j below k

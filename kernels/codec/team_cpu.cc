@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/codec/group_coder.h"
+#include "kernels/codec/lossy_coder.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/codec/team_cpu.cc"
@@ -31,7 +31,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 class Team {
  public:
-  explicit Team(std::vector<Step>* steps = nullptr) : steps_(steps) {}
+  explicit Team(Trace* trace = nullptr) : trace_(trace) {}
 
   static bool leads() { return true; }
 
@@ -85,6 +85,11 @@ class Team {
       HARTLEY_INDEPENDENT
       for (Index k = 0; k < end; ++k) own(i, k);
     }
+  }
+
+  template <typename F>
+  static void each_in(Index rows, Index columns, F f) {
+    each_of(rows, [=](Index) { return columns; }, f);
   }
 
   template <typename F>
@@ -178,28 +183,36 @@ class Team {
   }
 
   void note(std::optional<Stage> stage, uint32_t position) {
-    if (steps_ != nullptr) steps_->push_back({stage, position});
+    if (trace_ != nullptr) trace_->steps.push_back({stage, position});
   }
   void note_plane(uint32_t position) { note(std::nullopt, position); }
+  bool wants_residuals() const { return trace_ != nullptr && trace_->with_residuals; }
+  void note_residuals(Stripes stripes, const uint32_t* striped) {
+    if (!wants_residuals()) return;
+    std::vector<int32_t>& residuals = trace_->steps.back().residuals;
+    residuals.resize(stripes.values);
+    each_striped(*this, stripes, [=, to = residuals.data()](Index i, Index slot) {
+      to[i] = static_cast<int32_t>(striped[slot]);
+    });
+  }
 
  private:
   static constexpr Index kBlock = 512;  // Values that are worked out before they are used.
 
-  std::vector<Step>* steps_;
+  Trace* trace_;
 };
 
-EncodedGroup encode_with(const Space& space, const GroupShape& shape, Stages chain,
+EncodedGroup encode_with(const Space& space, const GroupShape& shape, const Recipe& recipe,
                          const uint8_t* values, uint8_t* to) {
   Team team;
   return with_width(shape.width(), [&]<typename Word>(Word) {
-    return GroupEncoder(team, space, shape, reinterpret_cast<const Word*>(values), chain)
-        .encode(to);
+    return encode_group(team, space, shape, recipe, reinterpret_cast<const Word*>(values), to);
   });
 }
 
 DecodedGroup decode_with(const Space& space, const GroupShape& shape, Reader in, uint8_t* values,
-                         std::vector<Step>* steps) {
-  Team team(steps);
+                         Trace* trace) {
+  Team team(trace);
   return with_width(shape.width(), [&]<typename Word>(Word) {
     return decode_group(team, space, shape, in, reinterpret_cast<Word*>(values));
   });
@@ -253,21 +266,21 @@ class PlacedSpace {
 HWY_EXPORT(encode_with);
 HWY_EXPORT(decode_with);
 
-EncodedGroup encode_on_cpu(const GroupShape& shape, Stages chain, const uint8_t* values, uint8_t* to,
-                           Scratch& scratch) {
+EncodedGroup encode_on_cpu(const GroupShape& shape, const Recipe& recipe, const uint8_t* values,
+                           uint8_t* to, Scratch& scratch) {
   const auto place = [&](Space& space, Placer at) {
-    return space.place_for_encoding(at, shape, chain);
+    return space.place_for_encoding(at, shape, recipe);
   };
-  return HWY_DYNAMIC_DISPATCH(encode_with)(PlacedSpace(scratch, place).get(), shape, chain, values,
+  return HWY_DYNAMIC_DISPATCH(encode_with)(PlacedSpace(scratch, place).get(), shape, recipe, values,
                                            to);
 }
 
 DecodedGroup decode_on_cpu(const GroupShape& shape, ByteView stored, uint8_t* values,
-                           Scratch& scratch, std::vector<Step>* steps) {
+                           Scratch& scratch, Trace* trace) {
   const auto place = [&](Space& space, Placer at) { return space.place_for_decoding(at, shape); };
   return HWY_DYNAMIC_DISPATCH(decode_with)(PlacedSpace(scratch, place).get(), shape,
                                            {stored.data(), static_cast<uint32_t>(stored.size())},
-                                           values, steps);
+                                           values, trace);
 }
 
 }  // namespace hartley::codec

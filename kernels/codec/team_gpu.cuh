@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/codec/stages/tokens.h"
+#include "kernels/codec/stripes.h"
 #include "kernels/gpu/copy.cuh"
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
@@ -137,6 +138,22 @@ class BlockTeam {
   }
 
   template <typename F>
+  HARTLEY_INLINE static void each_in(Index rows, Index columns, F f) {
+    __syncthreads();
+    if (columns == 0) return;
+    const Index down = blockDim.x / columns;
+    const Index across = blockDim.x % columns;
+#pragma unroll 1
+    for (Index row = threadIdx.x / columns, column = threadIdx.x % columns; row < rows;) {
+      f(row, column);
+      column += across;
+      row += down + (column >= columns ? 1 : 0);
+      column -= column >= columns ? columns : 0;
+    }
+    __syncthreads();
+  }
+
+  template <typename F>
   HARTLEY_INLINE static uint32_t tally(Index count, F f, uint32_t* counts, Index bins) {
     each(0, bins, [=](Index bin) { gpu::in_shared(counts)[bin] = 0; });
     return reduce(
@@ -257,6 +274,8 @@ class BlockTeam {
 
   HARTLEY_INLINE static void note(Stage, uint32_t) {}
   HARTLEY_INLINE static void note_plane(uint32_t) {}
+  HARTLEY_INLINE static bool wants_residuals() { return false; }
+  HARTLEY_INLINE static void note_residuals(Stripes, const uint32_t*) {}
 
  private:
   // Loads that a thread starts before it waits for the first.

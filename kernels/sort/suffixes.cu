@@ -1,3 +1,5 @@
+// Each round sorts only the suffixes that are still tied, so a text costs little more than its
+// repeats are long.
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
@@ -7,64 +9,128 @@
 namespace hartley::gpu {
 namespace {
 
-struct Greater {
-  __device__ uint32_t operator()(uint32_t a, uint32_t b) const { return max(a, b); }
+// What is carried along the tied suffixes, in their order.
+struct Carried {
+  uint32_t rank;  // Where the latest group starts.
+  uint32_t tied;  // How many are still in groups of more than one.
+};
+struct Carry {
+  __device__ Carried operator()(Carried a, Carried b) const {
+    return {max(a.rank, b.rank), a.tied + b.tied};
+  }
 };
 
-// A suffix's rank is where its group starts.
-__global__ void rank_kernel(Texts texts, uint32_t* ranks, uint32_t* has_ties) {
+// The suffixes that a round looks at. Suffix k of them has the slot slots[k] of the order.
+struct Tied {
+  uint32_t count;
+  const uint32_t* slots;  // Null for all.
+
+  __device__ uint32_t slot(uint32_t k) const { return slots != nullptr ? slots[k] : k; }
+};
+
+__global__ void first_mark_kernel(Texts texts, Carried* marks) {
   const uint32_t i = grid_thread();
-  const bool exists = i < texts.size();
-  if (exists) ranks[texts.order[i]] = texts.group_starts[i];
-  if (__syncthreads_or(exists && texts.group_starts[i] != i) != 0 && threadIdx.x == 0)
-    *has_ties = 1;
+  if (i >= texts.size()) return;
+  const bool is_alone =
+      texts.group_starts[i] == i && (i + 1 == texts.size() || texts.group_starts[i + 1] == i + 1);
+  marks[i] = {texts.group_starts[i], is_alone ? 0U : 1U};
+}
+
+__global__ void mark_kernel(Tied tied, const uint64_t* sorted, Carried* marks) {
+  const uint32_t k = grid_thread();
+  if (k >= tied.count) return;
+  const bool is_first = k == 0 || sorted[k] != sorted[k - 1];
+  const bool is_last = k + 1 == tied.count || sorted[k] != sorted[k + 1];
+  marks[k] = {is_first ? tied.slot(k) : 0, is_first && is_last ? 0U : 1U};
+}
+
+// A suffix's rank is where its group starts.
+__global__ void rank_kernel(Tied tied, const uint32_t* places, const Carried* marks,
+                            uint32_t* order, uint32_t* ranks, uint32_t* next_slots) {
+  const uint32_t k = grid_thread();
+  if (k >= tied.count) return;
+  const Carried own = marks[k];
+  ranks[order[tied.slot(k)] = places[k]] = own.rank;
+  if (own.tied != (k > 0 ? marks[k - 1].tied : 0)) next_slots[own.tied - 1] = tied.slot(k);
 }
 
 // Below the rank of the first `reach` symbols goes that of the next, within its text and from 1.
-__global__ void key_kernel(Texts texts, const uint32_t* ranks, uint32_t reach, uint32_t low_bits,
-                           uint64_t* keys, uint32_t* places) {
-  const uint32_t i = grid_thread();
-  if (i >= texts.size()) return;
+__global__ void key_kernel(Texts texts, Tied tied, const uint32_t* ranks, uint32_t reach,
+                           uint32_t low_bits, uint64_t* keys, uint32_t* places) {
+  const uint32_t k = grid_thread();
+  if (k >= tied.count) return;
+  const uint32_t i = places[k] = texts.order[tied.slot(k)];
   const uint32_t next =
       i + reach < texts.end_of(i) ? ranks[i + reach] - (i - i % texts.length) + 1 : 0;
-  keys[i] = uint64_t{ranks[i]} << low_bits | next;
-  places[i] = i;
+  keys[k] = uint64_t{ranks[i]} << low_bits | next;
 }
 
-__global__ void group_kernel(Texts texts, const uint64_t* sorted) {
-  if (const uint32_t i = grid_thread(); i < texts.size())
-    texts.group_starts[i] = i > 0 && sorted[i] != sorted[i - 1] ? i : 0;
+// next_ranks() gives where each round leaves its ranks, with those of the last in it.
+template <typename NextRanks>
+void double_prefixes(const Texts& texts, uint32_t reach, Workspace& workspace,
+                     NextRanks next_ranks) {
+  const uint32_t size = texts.size();
+  const int low_bits = std::bit_width(texts.length);
+  KeyedPlaces pairs(size, workspace);
+  uint32_t* slots = workspace.device<uint32_t>(size);
+  uint32_t* other_slots = texts.group_starts;
+  const auto marks = [&] { return reinterpret_cast<Carried*>(pairs.spare_keys); };
+  workspace.launch(first_mark_kernel, Grid::over(size), texts, marks());
+  for (Tied tied{size, nullptr};; reach *= 2, std::swap(slots, other_slots)) {
+    workspace.run_cub([&](void* memory, size_t& bytes) {
+      return cub::DeviceScan::InclusiveScan(memory, bytes, marks(), marks(), Carry(), tied.count,
+                                            workspace.stream());
+    });
+    uint32_t* const ranks = next_ranks();
+    workspace.launch(rank_kernel, Grid::over(tied.count), tied,
+                     tied.slots != nullptr ? pairs.places : texts.order, marks(), texts.order,
+                     ranks, slots);
+    tied = {workspace.fetch(&marks()[tied.count - 1].tied), slots};
+    if (tied.count == 0) return;
+    const Grid each = Grid::over(tied.count);
+    workspace.launch(key_kernel, each, texts, tied, ranks, reach, low_bits, pairs.keys,
+                     pairs.places);
+    pairs.sort(tied.count, low_bits + std::bit_width(size - 1), workspace);
+    workspace.launch(mark_kernel, each, tied, pairs.keys, marks());
+  }
 }
 
 }  // namespace
 
-SortedSuffixes sort_suffixes(const Texts& texts, Workspace& workspace) {
-  const uint32_t size = texts.size();
-  const Grid each = Grid::over(size);
-  const int low_bits = std::bit_width(texts.length);
-  const int key_bits = low_bits + std::bit_width(size - 1);
-  auto* const has_ties = workspace.zeroed<uint32_t>(SortedSuffixes::kMostLevels);
-  auto* const keys = workspace.device<uint64_t>(size);
-  auto* const sorted = workspace.device<uint64_t>(size);
-  for (SortedSuffixes suffixes{};;) {
-    const uint32_t level = suffixes.levels++;
-    auto* const ranks = workspace.device<uint32_t>(size);
-    suffixes.ranks[level] = ranks;
-    workspace.run_cub([&](void* memory, size_t& bytes) {
-      return cub::DeviceScan::InclusiveScan(memory, bytes, texts.group_starts, texts.group_starts,
-                                            Greater(), size, workspace.stream());
-    });
-    workspace.launch(rank_kernel, each, texts, ranks, has_ties + level);
-    if (workspace.fetch(has_ties + level) == 0) return suffixes;
+KeyedPlaces::KeyedPlaces(uint32_t count, Workspace& workspace)
+    : keys(workspace.device<uint64_t>(count)),
+      places(workspace.device<uint32_t>(count)),
+      spare_keys(workspace.device<uint64_t>(count)),
+      spare_places(workspace.device<uint32_t>(count)) {}
 
-    uint32_t* const places = texts.group_starts;
-    workspace.launch(key_kernel, each, texts, ranks, 1U << level, low_bits, keys, places);
-    workspace.run_cub([&](void* memory, size_t& bytes) {
-      return cub::DeviceRadixSort::SortPairs(memory, bytes, keys, sorted, places, texts.order, size,
-                                             0, key_bits, workspace.stream());
-    });
-    workspace.launch(group_kernel, each, texts, sorted);
-  }
+void KeyedPlaces::sort(uint32_t count, int bits, Workspace& workspace) {
+  cub::DoubleBuffer both_keys(keys, spare_keys);
+  cub::DoubleBuffer both_places(places, spare_places);
+  workspace.run_cub([&](void* memory, size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(memory, bytes, both_keys, both_places, count, 0, bits,
+                                           workspace.stream());
+  });
+  if (both_keys.Current() != keys) std::swap(keys, spare_keys);
+  if (both_places.Current() != places) std::swap(places, spare_places);
+}
+
+SortedSuffixes sort_suffixes(const Texts& texts, Workspace& workspace) {
+  SortedSuffixes suffixes{};
+  double_prefixes(texts, 1, workspace, [&] {
+    auto* const ranks = workspace.device<uint32_t>(texts.size());
+    if (suffixes.levels > 0)
+      workspace.copy(ranks, suffixes.ranks[suffixes.levels - 1], texts.size() * sizeof *ranks);
+    suffixes.ranks[suffixes.levels++] = ranks;
+    return ranks;
+  });
+  return suffixes;
+}
+
+const uint32_t* rank_suffixes(const Texts& texts, uint32_t known, Workspace& workspace) {
+  auto* const ranks = workspace.device<uint32_t>(texts.size());
+  const Workspace::Loan loan(workspace);
+  double_prefixes(texts, known, workspace, [&] { return ranks; });
+  return ranks;
 }
 
 }  // namespace hartley::gpu

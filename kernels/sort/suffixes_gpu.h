@@ -47,5 +47,19 @@ struct SortedSuffixes {
 // Leaves `order` in the order of the suffixes, by doubling the prefix that is compared. It waits
 // for the stream at each doubling.
 SortedSuffixes sort_suffixes(const Texts& texts, Workspace& workspace);
+// Likewise, but from an order by the first `known` symbols, and it gives only the last ranks.
+const uint32_t* rank_suffixes(const Texts& texts, uint32_t known, Workspace& workspace);
+
+// For putting places in a first order.
+struct KeyedPlaces {
+  KeyedPlaces(uint32_t count, Workspace& workspace);
+  // A stable sort of the first `count` by their low bits. It may swap the arrays with the spares.
+  void sort(uint32_t count, int bits, Workspace& workspace);
+
+  uint64_t* keys;
+  uint32_t* places;
+  uint64_t* spare_keys;
+  uint32_t* spare_places;
+};
 
 }  // namespace hartley::gpu

@@ -26,21 +26,36 @@ struct BlockReader {
   HARTLEY_INLINE uint32_t take() { return taken++ < size ? data[taken - 1] : 0; }
 };
 
+// Calls f(step, slot) for each residual of the stripe.
+template <typename F>
+HARTLEY_INLINE void each_residual(Stripes stripes, Index stripe, F f) {
+  Index slot = stripes.slot(stripe / kLanes, 0, stripe % kLanes);
+  for (uint32_t step = 0, end = stripes.length_of(static_cast<uint32_t>(stripe)); step < end;
+       ++step, slot += kLanes)
+    f(step, slot);
+}
+
 // An Encoder has put(token, raw value, raw bits), and finish(), which gives the block's length.
-template <typename Encoder, typename Team>
-HARTLEY_STAGE void encode_blocks(Team& team, const Space& space, Stripes stripes, Tokens tokens,
-                                 Writer& out) {
-  const auto code = [=, residuals = space.striped, codes = space.codes](Index stripe, uint8_t* to) {
-    Encoder encoder(codes, to);
-    Index slot = stripes.slot(stripe / kLanes, 0, stripe % kLanes);
-    for (uint32_t left = stripes.length_of(static_cast<uint32_t>(stripe)); left > 0;
-         --left, slot += kLanes) {
-      const uint32_t magnitude = zigzag(residuals[slot]);
-      const auto [token, bits] = tokens.split(magnitude);
-      encoder.put(token, magnitude & ((1U << bits) - 1), bits);
-    }
-    return encoder.finish();
-  };
+template <typename Encoder>
+HARTLEY_INLINE void put_residual(Encoder& encoder, Tokens tokens, uint32_t residual,
+                                 uint32_t first_symbol = 0) {
+  const uint32_t magnitude = zigzag(residual);
+  const auto [token, bits] = tokens.split(magnitude);
+  encoder.put(first_symbol + token, magnitude & ((1U << bits) - 1), bits);
+}
+
+// A Decoder has token(), bits(count), and is_spent(), which says whether the block was used up.
+template <typename Decoder>
+HARTLEY_INLINE uint32_t take_residual(Decoder& decoder, Tokens tokens) {
+  const uint32_t token = decoder.token();
+  const uint32_t bits = least(tokens.raw_bits(token), kMostRawBits);
+  return unzigzag(tokens.kept_bits(token) << bits | decoder.bits(bits));
+}
+
+// code(stripe, to) gives a block's length, and writes it unless `to` is null.
+template <typename Team, typename Code>
+HARTLEY_STAGE void write_blocks(Team& team, const Space& space, Stripes stripes, Writer& out,
+                                Code code) {
   uint32_t* const ends = space.stripe_ends;
   team.each(0, stripes.count(), [=](Index stripe) { ends[stripe] = code(stripe, nullptr); });
   const uint32_t total = team.template scan<1>(
@@ -55,26 +70,43 @@ HARTLEY_STAGE void encode_blocks(Team& team, const Space& space, Stripes stripes
   out.size += total;
 }
 
-// A Decoder has token(), bits(count), and is_spent(), which says whether the block was used up.
-template <typename Decoder, typename Team>
-HARTLEY_STAGE bool decode_blocks(Team& team, const Space& space, Reader& in, Stripes stripes,
-                                 Tokens tokens) {
-  uint32_t* const residuals = space.striped;
+// decode(stripe, block) returns whether the block was sound.
+template <typename Team, typename Decode>
+HARTLEY_STAGE bool read_blocks(Team& team, const Space& space, Reader& in, Stripes stripes,
+                               Decode decode) {
   const uint8_t* bytes = read_parts(team, in, stripes.count(), space.stripe_ends);
   if (!in.ok) return false;
-  team.each(0, stripes.slots(), [=](Index slot) { residuals[slot] = 0; });
-  return 0 ==
-         any_bits(team, stripes.count(), [=, &space, starts = space.stripe_ends](Index stripe) {
-           Decoder decoder(space, {bytes + starts[stripe], starts[stripe + 1] - starts[stripe]});
-           Index slot = stripes.slot(stripe / kLanes, 0, stripe % kLanes);
-           for (uint32_t left = stripes.length_of(static_cast<uint32_t>(stripe)); left > 0;
-                --left, slot += kLanes) {
-             const uint32_t token = decoder.token();
-             const uint32_t bits = least(tokens.raw_bits(token), kMostRawBits);
-             residuals[slot] = unzigzag(tokens.kept_bits(token) << bits | decoder.bits(bits));
-           }
-           return uint32_t{!decoder.is_spent()};
+  team.each(0, stripes.slots(), [residuals = space.striped](Index slot) { residuals[slot] = 0; });
+  return 0 == any_bits(team, stripes.count(), [=, starts = space.stripe_ends](Index stripe) {
+           return uint32_t{
+               !decode(stripe, {bytes + starts[stripe], starts[stripe + 1] - starts[stripe]})};
          });
+}
+
+template <typename Encoder, typename Team>
+HARTLEY_TEAM void encode_blocks(Team& team, const Space& space, Stripes stripes, Tokens tokens,
+                                Writer& out) {
+  write_blocks(team, space, stripes, out,
+               [=, residuals = space.striped, codes = space.codes](Index stripe, uint8_t* to) {
+                 Encoder encoder(codes, to);
+                 each_residual(stripes, stripe, [&](uint32_t, Index slot) {
+                   put_residual(encoder, tokens, residuals[slot]);
+                 });
+                 return encoder.finish();
+               });
+}
+
+template <typename Decoder, typename Team>
+HARTLEY_TEAM bool decode_blocks(Team& team, const Space& space, Reader& in, Stripes stripes,
+                                Tokens tokens) {
+  return read_blocks(team, space, in, stripes,
+                     [=, &space, residuals = space.striped](Index stripe, BlockReader block) {
+                       Decoder decoder(space, block);
+                       each_residual(stripes, stripe, [&](uint32_t, Index slot) {
+                         residuals[slot] = take_residual(decoder, tokens);
+                       });
+                       return decoder.is_spent();
+                     });
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

@@ -133,7 +133,8 @@ HARTLEY_STAGE void join_decimals(Team& team, Planes<Word> steps, Planes<Word> di
 
 // Returns whether the places rise and lie among the `count` words.
 template <typename Team, typename Word>
-HARTLEY_STAGE bool add_exceptions(Team& team, Exceptions<Word> own, uint32_t count, Word* words) {
+HARTLEY_STAGE bool add_exceptions(Team& team, Exceptions<Word> own, uint32_t count, bool floats,
+                                  Word* words) {
   const uint32_t* const places = own.places;
   if (places[own.count - 1] >= count || any_bits(team, own.count - 1, [=](Index k) {
                                           return uint32_t{places[k] >= places[k + 1]};
@@ -142,7 +143,9 @@ HARTLEY_STAGE bool add_exceptions(Team& team, Exceptions<Word> own, uint32_t cou
   }
   team.map(
       own.count,
-      [=](Index k) { return ordered<Word>(ordered(words[places[k]]) + own.distances.get(k)); },
+      [=](Index k) {
+        return ordered<Word>(ordered(words[places[k]], floats) + own.distances.get(k), floats);
+      },
       [=](Index k, Word word) {
         words[places[k]] = word;
         return 0U;

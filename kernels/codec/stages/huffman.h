@@ -5,14 +5,25 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
+// The most tokens in a table, and the most bits in a code.
+struct CodeShape {
+  uint32_t tokens;
+  uint32_t precision;
+};
+
+template <uint32_t kLongest>
 class HuffmanEncoder {
  public:
   HARTLEY_INLINE HuffmanEncoder(const uint32_t* codes, uint8_t* to) : codes_(codes), out_{to} {}
 
   HARTLEY_INLINE void put(uint32_t token, uint32_t raw, uint32_t raw_bits) {
     const uint32_t unused = leading_bit(2 * frequency_of(codes_[token])) - 1;
-    held_ = (held_ << (kPrecision - unused) | start_of(codes_[token]) >> unused) << raw_bits | raw;
-    bits_ += kPrecision - unused + raw_bits;
+    put_bits(uint64_t{start_of(codes_[token]) >> unused} << raw_bits | raw,
+             kLongest - unused + raw_bits);
+  }
+  HARTLEY_INLINE void put_bits(uint64_t value, uint32_t count) {
+    held_ = held_ << count | value;
+    bits_ += count;
     if (out_.data == nullptr) return;
     for (; bits_ >= 8; bits_ -= 8) out_.put(static_cast<uint32_t>(held_ >> (bits_ - 8)));
   }
@@ -29,14 +40,22 @@ class HuffmanEncoder {
   uint32_t bits_ = 0;
 };
 
+template <uint32_t kLongest>
 class HuffmanDecoder {
  public:
   HARTLEY_INLINE HuffmanDecoder(const Space& space, BlockReader in)
       : slots_(space.slots), lengths_(space.weights), in_(in) {}
 
+  HARTLEY_INLINE void use(const Space& space, uint32_t table) {
+    slots_ = space.slots + (table << kLongest);
+    lengths_ = space.weights + table * kContextTokens;
+  }
+  HARTLEY_INLINE void fill() {
+    for (; bits_ < kLongest + kMostRawBits; bits_ += 8) held_ = held_ << 8 | in_.take();
+  }
   HARTLEY_INLINE uint32_t token() {
-    for (; bits_ < kPrecision + kMostRawBits; bits_ += 8) held_ = held_ << 8 | in_.take();
-    const uint32_t found = slots_[held_ >> (bits_ - kPrecision) & (kSlots - 1)];
+    fill();
+    const uint32_t found = slots_[held_ >> (bits_ - kLongest) & ((1U << kLongest) - 1)];
     bits_ -= lengths_[found];
     return found;
   }
@@ -80,29 +99,31 @@ HARTLEY_INLINE uint32_t merge_nodes(const uint64_t* leaves, uint32_t used, uint3
   return nodes[0];
 }
 
-// Rare tokens are counted as commoner until no code is too long.
+// Rare tokens are counted as commoner until no code is too long. Those from `end` on do not occur,
+// and if none does, none has a code.
 template <typename Team>
-HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, Tokens tokens) {
-  const auto count = [counts = space.counts, end = tokens.count()](Index t) {
-    return t < end ? counts[t] : 0;
-  };
+HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, const uint32_t* counts,
+                                  uint32_t end, CodeShape shape, uint8_t* lengths) {
+  const auto count = [=](Index t) { return t < end ? counts[t] : 0; };
+  const uint32_t occurring =
+      sum(team, shape.tokens, [=](Index t) { return uint32_t{count(t) > 0}; });
+  if (occurring == 0) return team.each(0, shape.tokens, [=](Index t) { lengths[t] = 0; });
   uint64_t* const leaves = space.keys;
   // Of the tokens that never occur, the lowest come last.
-  team.each(0, kTokens,
+  team.each(0, shape.tokens,
             [=](Index t) { leaves[t] = uint64_t{count(t)} * kTokens + (kTokens - 1 - t); });
-  team.sort(leaves, kTokens);
+  team.sort(leaves, shape.tokens);
   // A code needs two tokens, even if one never occurs.
-  const uint32_t used =
-      greatest(sum(team, kTokens, [=](Index t) { return uint32_t{count(t) > 0}; }), 2U);
-  const uint32_t unused = kTokens - used;
+  const uint32_t used = greatest(occurring, 2U);
+  const uint32_t unused = shape.tokens - used;
   uint32_t* const depths = space.codes;
   team.once([=] {
     uint32_t floor = 1;
     HARTLEY_ROLLED
-    while (merge_nodes(leaves + unused, used, floor, depths) > kPrecision) floor *= 2;
+    while (merge_nodes(leaves + unused, used, floor, depths) > shape.precision) floor *= 2;
     return floor;
   });
-  team.each(0, kTokens, [=, lengths = space.weights](Index i) {
+  team.each(0, shape.tokens, [=](Index i) {
     lengths[kTokens - 1 - leaves[i] % kTokens] =
         static_cast<uint8_t>(i < unused ? 0 : depths[i - unused]);
   });
@@ -110,15 +131,17 @@ HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, Tokens tokens)
 
 // Shorter codes come first. Returns whether the lengths make a whole code.
 template <typename Team>
-HARTLEY_STAGE bool assign_codes(Team& team, const uint8_t* lengths, uint32_t* codes) {
+HARTLEY_STAGE bool assign_codes(Team& team, const uint8_t* lengths, CodeShape shape,
+                                uint32_t* codes) {
+  const uint32_t all = 1U << shape.precision;
   const auto slots = [=](Index t) {
-    return lengths[t] == 0 ? 0 : lengths[t] > kPrecision ? 2 * kSlots : kSlots >> lengths[t];
+    return lengths[t] == 0 ? 0 : lengths[t] > shape.precision ? 2 * all : all >> lengths[t];
   };
-  if (sum(team, kTokens, slots) != kSlots) return false;
-  team.each(0, kTokens, [=](Index t) {
+  if (sum(team, shape.tokens, slots) != all) return false;
+  team.each(0, shape.tokens, [=](Index t) {
     uint32_t start = 0;
     HARTLEY_ROLLED
-    for (Index other = 0; other < kTokens && lengths[t] > 0; ++other) {
+    for (Index other = 0; other < shape.tokens && lengths[t] > 0; ++other) {
       if (lengths[other] < lengths[t] || (lengths[other] == lengths[t] && other < t))
         start += slots(other);
     }
@@ -128,24 +151,29 @@ HARTLEY_STAGE bool assign_codes(Team& team, const uint8_t* lengths, uint32_t* co
 }
 
 template <typename Team>
+HARTLEY_STAGE void fill_slots(Team& team, const uint32_t* codes, CodeShape shape, uint8_t* slots) {
+  team.each_of(
+      shape.tokens, [=](Index token) { return frequency_of(codes[token]); },
+      [=](Index token, Index rank) {
+        slots[start_of(codes[token]) + rank] = static_cast<uint8_t>(token);
+      });
+}
+
+template <typename Team>
 HARTLEY_TEAM void encode_huffman(Team& team, const Space& space, Stripes stripes, Tokens tokens,
                                  Writer& out) {
-  choose_lengths(team, space, tokens);
-  assign_codes(team, space.weights, space.codes);
+  choose_lengths(team, space, space.counts, tokens.count(), {kTokens, kPrecision}, space.weights);
+  assign_codes(team, space.weights, {kTokens, kPrecision}, space.codes);
   write_weights(team, space.weights, tokens, out);
-  encode_blocks<HuffmanEncoder>(team, space, stripes, tokens, out);
+  encode_blocks<HuffmanEncoder<kPrecision>>(team, space, stripes, tokens, out);
 }
 
 template <typename Team>
 HARTLEY_TEAM bool decode_huffman(Team& team, const Space& space, Reader& in, Stripes stripes,
                                  Tokens tokens) {
-  if (!assign_codes(team, space.weights, space.codes)) return false;
-  team.each_of(
-      kTokens, [codes = space.codes](Index token) { return frequency_of(codes[token]); },
-      [codes = space.codes, slots = space.slots](Index token, Index rank) {
-        slots[start_of(codes[token]) + rank] = static_cast<uint8_t>(token);
-      });
-  return decode_blocks<HuffmanDecoder>(team, space, in, stripes, tokens);
+  if (!assign_codes(team, space.weights, {kTokens, kPrecision}, space.codes)) return false;
+  fill_slots(team, space.codes, {kTokens, kPrecision}, space.slots);
+  return decode_blocks<HuffmanDecoder<kPrecision>>(team, space, in, stripes, tokens);
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE

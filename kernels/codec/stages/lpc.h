@@ -40,13 +40,18 @@ HARTLEY_INLINE float as_float(uint32_t value) {
   return static_cast<float>(static_cast<int32_t>(value));
 }
 
+HARTLEY_TEAM void write_coefficient(float coefficient, Writer& out) {
+  out.varint(zigzag<uint32_t>(static_cast<int32_t>(coefficient * kCoefficientUnit)));
+}
+HARTLEY_TEAM float read_coefficient(Reader& in) {
+  return as_float(unzigzag(in.number(kMostCoefficient))) / kCoefficientUnit;
+}
+
 HARTLEY_TEAM void write_lpc(const float* coefficients, uint32_t order, Writer& out) {
   out.stage(Stage::kLpc, [&] {
     out.byte(order);
     HARTLEY_ROLLED
-    for (uint32_t k = 0; k < order; ++k) {
-      out.varint(zigzag<uint32_t>(static_cast<int32_t>(coefficients[k] * kCoefficientUnit)));
-    }
+    for (uint32_t k = 0; k < order; ++k) write_coefficient(coefficients[k], out);
   });
 }
 
@@ -59,10 +64,8 @@ HARTLEY_TEAM uint32_t read_lpc(Team& team, Reader& in, float* coefficients) {
     in.require(order > 0);
     read_once(team, in, [=](Reader& own) {
       HARTLEY_ROLLED
-      for (uint32_t k = 0; k < kMostOrder; ++k) {
-        coefficients[k] =
-            k < order ? as_float(unzigzag(own.number(kMostCoefficient))) / kCoefficientUnit : 0;
-      }
+      for (uint32_t k = 0; k < kMostOrder; ++k)
+        coefficients[k] = k < order ? read_coefficient(own) : 0;
     });
   });
   return order;

@@ -6,6 +6,33 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
+// A few wild values would decide a fit, and large ones would overflow its sums.
+class FitBound {
+ public:
+  template <typename Team, typename F>
+  HARTLEY_TEAM FitBound(Team& team, uint32_t count, F value) {
+    const uint32_t typical =
+        sum(team, count, [=](Index i) { return leading_bit(zigzag<uint32_t>(value(i)) | 2); }) /
+        count;
+    const uint32_t bits = least(typical + 7, 30U);
+    bound_ = 1 << bits;
+    shift_ = greatest(bits, 23U) - 23;
+  }
+  template <typename Signed>
+  HARTLEY_INLINE int32_t operator()(Signed value) const {
+    return static_cast<int32_t>(least<Signed>(greatest<Signed>(value, -bound_), bound_)) >> shift_;
+  }
+
+ private:
+  int32_t bound_;
+  uint32_t shift_;
+};
+
+// A sum of products as the matrix takes it, which keeps that regular.
+HARTLEY_INLINE double damped(int64_t total, bool is_square) {
+  return is_square ? static_cast<double>(total) * (1 + 1e-9) + 1 : static_cast<double>(total);
+}
+
 // Fills the lower triangle of the matrix with the sums of products of the sample's values, `i + 1`
 // and `j + 1` back. Its last row is for the values themselves.
 template <typename Team>
@@ -48,8 +75,7 @@ HARTLEY_STAGE void correlate(Team& team, const int32_t* values, Sample sample, d
       const Index i = diagonal + j;
       total += sums[i * side + j];
       const Index cell = j > 0 ? (i - 1) * side + j - 1 : order * side + (i > 0 ? i - 1 : order);
-      matrix[cell] =
-          i == j ? static_cast<double>(total) * (1 + 1e-9) + 1 : static_cast<double>(total);
+      matrix[cell] = damped(total, i == j);
     }
   });
 }
@@ -57,9 +83,9 @@ HARTLEY_STAGE void correlate(Team& team, const int32_t* values, Sample sample, d
 // Least squares by elimination, which gives what each order leaves on the way. Leaves the
 // coefficients of the order that pays best over the stripes, and returns that order.
 template <typename Team>
-HARTLEY_STAGE uint32_t solve(Team& team, const Space& space, Sample sample, Stripes stripes) {
+HARTLEY_STAGE uint32_t solve(Team& team, const Space& space, uint32_t most, uint32_t counted,
+                             Stripes stripes) {
   const uint32_t count = stripes.values;
-  const uint32_t most = sample.history;
   const uint32_t side = most + 1;
   double* const matrix = space.matrix;
   uint32_t order = 0;
@@ -80,7 +106,7 @@ HARTLEY_STAGE uint32_t solve(Team& team, const Space& space, Sample sample, Stri
     const Cost left = bits_left();
     // A coefficient costs its bytes, and seems to gain most of a bit on the sample by chance. It
     // also spoils the prediction of one more value at the start of each stripe.
-    const Cost cost = left * count + (k + 1) * (kBit * (20 + count / sample.counted()) +
+    const Cost cost = left * count + (k + 1) * (kBit * (20 + count / counted) +
                                                 (unpredicted - left) * stripes.count());
     if (order == 0 || cost < least_cost) {
       order = k + 1;
@@ -116,19 +142,13 @@ template <typename Team>
 HARTLEY_STAGE LpcFit fit_lpc(Team& team, const Space& space, Sample sample, Stripes stripes,
                              Cost unpredicted) {
   const uint32_t* const values = space.sample;
-  // A few wild values would decide the fit, and large ones would overflow its sums.
-  const uint32_t typical =
-      sum(team, sample.size(), [=](Index i) { return leading_bit(zigzag(values[i]) | 2); }) /
-      sample.size();
-  const uint32_t bound_bits = least(typical + 7, 30U);
-  const uint32_t shift = greatest(bound_bits, 23U) - 23;
+  const FitBound bound(team, sample.size(), [=](Index i) { return values[i]; });
   auto* const bounded = reinterpret_cast<int32_t*>(space.fitted) + kMostOrder;
   team.each(0, kMostOrder, [=](Index i) { (bounded - kMostOrder)[i] = 0; });
-  team.each(0, sample.size(), [=, bound = 1 << bound_bits](Index i) {
-    bounded[i] = least(greatest(static_cast<int32_t>(values[i]), -bound), bound) >> shift;
-  });
+  team.each(0, sample.size(),
+            [=](Index i) { bounded[i] = bound(static_cast<int32_t>(values[i])); });
   correlate(team, bounded, sample, space.matrix);
-  const uint32_t order = solve(team, space, sample, stripes);
+  const uint32_t order = solve(team, space, sample.history, sample.counted(), stripes);
   auto* const floats = reinterpret_cast<float*>(space.fitted) + kMostOrder;
   team.each(0, kMostOrder, [=](Index i) { (floats - kMostOrder)[i] = 0; });
   team.each(0, sample.size(), [=](Index i) { floats[i] = as_float(values[i]); });
