@@ -3,6 +3,7 @@ add_executable(hartley_bench
   chart.cc
   codec_bench.cc
   codec_cases_bench.cc
+  composed_bench.cc
   engine_bench.cc
   figures.cc
   harness.cc

@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kAlignment = 256;  // As cudaMalloc() gives.
 constexpr size_t kZstdBytes = size_t{32} << 20;
+constexpr size_t kSortedBytes = size_t{256} << 20;
 
 }  // namespace
 
@@ -30,24 +31,33 @@ double median_seconds(const std::function<void()>& work) {
 
 DeviceCodec::DeviceCodec() : workspace_(4 * kDeviceBytes, size_t{16} << 20) {}
 
+DeviceRun make_device_run() {
+  return [device = std::make_shared<DeviceCodec>()](const Signal& signal, std::string_view spec) {
+    return device->run(signal, spec);
+  };
+}
+
 Figure DeviceCodec::run(const Signal& signal, std::string_view spec) {
   const Description& description = signal.description;
   const size_t size = signal.samples.size();
   const ByteView samples = signal.samples;
-  const size_t frame_bytes = size_t{rows_per_frame(description)} * description.row_bytes();
   const std::string changed = fmt::format("{} changed {} on the GPU", spec, signal.name);
   Scratch scratch;
   std::vector<Bytes> expected;
   const Chain chain = value_of(parse_codec(spec)).chain;
+  const size_t frame_bytes =
+      end_of_frame(description, chain, RowOffset()).value * description.row_bytes();
   const bool is_slow = tries_zstd(signal, chain);
-  for (size_t at = 0; at < size; at += frame_bytes) {
-    const SpanList part(samples.subspan(at, std::min(frame_bytes, size - at)));
-    expected.push_back(
-        encode_frame(frame_input(description, chain, RowOffset(), part, {}, {}), scratch));
-  }
+  each_frame(signal, samples, chain, [&](FrameInput input) {
+    input.header.first = RowOffset();
+    expected.push_back(encode_frame(input, scratch));
+  });
 
   workspace_.reset();
-  const size_t copies = ceil_div(is_slow ? kZstdBytes : kDeviceBytes, size);
+  const size_t copies = ceil_div(is_slow             ? kZstdBytes
+                                 : chain.bytes.any() ? kSortedBytes
+                                                     : kDeviceBytes,
+                                 size);
   const size_t pitch = round_up(size, kAlignment);
   uint8_t* const rows = workspace_.device<uint8_t>(copies * pitch);
   uint8_t* const back = workspace_.zeroed<uint8_t>(copies * pitch);
@@ -78,6 +88,8 @@ Figure DeviceCodec::run(const Signal& signal, std::string_view spec) {
   const double decoding = median_seconds([&] { outcomes = compressor_.decompress(stored, where); });
 
   for (const Result<size_t>& outcome : outcomes) require(outcome.status());
+  repeat_on_device(checked_samples(signal, chain, expected), pitch, {rows, copies * pitch},
+                   workspace_);
   require(are_same(rows, back, copies * pitch, workspace_), changed);
   for (size_t i = 0; i < expected.size(); ++i) {
     const ByteView frame = stored[stored.size() - expected.size() + i].frame;

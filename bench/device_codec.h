@@ -17,7 +17,7 @@ class DeviceCodec {
   DeviceCodec();
 
   // The ratio is that of a whole .hty file. Where zstd is tried, the host takes nearly all the
-  // time, and there are fewer copies.
+  // time, and there are fewer copies. There are 256 MiB with stages for bytes.
   Figure run(const Signal& signal, std::string_view spec);
 
  private:

@@ -14,6 +14,10 @@ struct Figure {
   bool tried_zstd = false;
 };
 
+// Times a codec on the GPU.
+using DeviceRun = std::function<Figure(const Signal&, std::string_view spec)>;
+DeviceRun make_device_run();
+
 // In the order of Setup::signals.
 using Figures = std::vector<Figure>;
 

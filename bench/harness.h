@@ -33,8 +33,10 @@ struct Point {
 struct Setup {
   std::string folder;  // Of the signals; empty if they are simulated.
   std::vector<Signal> signals;
-  std::string daemon;  // The path of the hartley binary.
-  std::string self;    // And of this one.
+  std::vector<std::string> texts;   // Paths.
+  std::vector<std::string> images;  // Each is a signal's name, = and its shape.
+  std::string daemon;               // The path of the hartley binary.
+  std::string self;                 // And of this one.
   bool has_gpu = false;
   double seconds = 1;  // How long each load runs.
   std::string python = "python3";
@@ -90,6 +92,7 @@ void bench_sort(const Setup& setup);
 void bench_codec(const Setup& setup);
 void bench_codec_cases(const Setup& setup);
 void bench_codec_gpu(const Setup& setup);
+void bench_composed(const Setup& setup);
 void bench_coders_gpu(const Setup& setup);
 void bench_runs_gpu(const Setup& setup);
 void bench_ingest(const Setup& setup);

@@ -58,6 +58,7 @@ int run(int argc, char** argv) {
       {"growth", false, bench_growth},      {"sensors", false, bench_sensors},
       {"idle", false, bench_idle},          {"python", false, bench_python},
       {"history", false, bench_history},    {"cluster", false, bench_cluster},
+      {"composed", false, bench_composed},
   };
   Setup setup;
   std::string chart;
@@ -71,6 +72,9 @@ int run(int argc, char** argv) {
   app.add_option("--only", only, "Benchmarks to run")->delimiter(',')->check(CLI::IsMember(names));
   app.add_option("--seconds", setup.seconds,
                  "How long each load runs; a codec gets a third of it for each signal, each way");
+  app.add_option("--text", setup.texts, "Files of text, for block sorting")
+      ->check(CLI::ExistingFile);
+  app.add_option("--image", setup.images, "A signal that is of images, as NAME=WIDTHxHEIGHT");
   app.add_option("--chart", chart, "An SVG file to draw the codecs' ratio against speed in");
   app.add_option("--python", setup.python, "The interpreter that has bench/requirements.txt")
       ->capture_default_str();

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "formats/hty.h"
 #include "kernels/codec/frame_cpu.h"
@@ -27,25 +28,64 @@ size_t file_bytes(const Description& description, const std::vector<Bytes>& fram
   return output.written();
 }
 
+void each_frame(const Signal& signal, ByteView rows, const Chain& chain,
+                const std::function<void(const FrameInput&)>& body) {
+  const Description& description = signal.description;
+  for (RowOffset first; !rows.empty();) {
+    const RowOffset end = end_of_frame(description, chain, first);
+    const ByteView part =
+        rows.first(std::min(rows.size(), (end - first) * description.row_bytes()));
+    body(frame_input(description, chain, std::exchange(first, end), SpanList(part), {}, {}));
+    rows = rows.subspan(part.size());
+  }
+}
+
+Bytes checked_samples(const Signal& signal, const Chain& chain, const std::vector<Bytes>& frames) {
+  Scratch scratch;
+  Bytes samples;
+  for (const Bytes& frame : frames)
+    ByteWriter(samples).raw(value_of(decode_frame(frame, scratch)).samples);
+  require(chain.loss.any() ? samples.size() == signal.samples.size() : samples == signal.samples,
+          "a codec changed " + signal.name);
+  const uint32_t channels = signal.description.channel_count();
+  with_type(signal.description.type, [&]<typename T>(T) {
+    const std::vector<T> given = values_of<T>(signal.samples);
+    const std::vector<T> back = values_of<T>(samples);
+    for (uint32_t c = 0; c < channels && chain.loss.any(); ++c) {
+      double low = HUGE_VAL;
+      double high = -HUGE_VAL;
+      double worst = 0;
+      for (size_t i = c; i < given.size(); i += channels) {
+        const auto value = static_cast<double>(given[i]);
+        require(std::isnan(value) == std::isnan(static_cast<double>(back[i])),
+                "a codec changed a NaN");
+        low = std::fmin(low, value);
+        high = std::fmax(high, value);
+        worst = std::fmax(worst, std::abs(value - static_cast<double>(back[i])));
+      }
+      require(
+          worst == 0 || worst <= chain.loss.bound_of(c) * (chain.loss.is_relative ? high - low : 1),
+          "a codec passed its bound on " + signal.name);
+    }
+  });
+  return samples;
+}
+
 bool tries_zstd(const Signal& signal, const Chain& chain) {
-  const size_t frame_bytes =
-      size_t{rows_per_frame(signal.description)} * signal.description.row_bytes();
   Scratch scratch;
   std::vector<GroupShape> groups;
-  for (size_t at = 0; at < signal.samples.size(); at += frame_bytes) {
-    const SpanList rows(
-        ByteView(signal.samples).subspan(at, std::min(frame_bytes, signal.samples.size() - at)));
-    const FrameInput input = frame_input(signal.description, chain, RowOffset(), rows, {}, {});
+  bool repeats = false;
+  each_frame(signal, signal.samples, chain, [&](const FrameInput& input) {
     plan_groups(input.header, groups);
     for (const GroupShape& shape : groups) {
       Bytes stored(shape.most_plain_bytes());
-      if (codec::encode_on_cpu(shape, recipe_for(input.chain, shape, chain.loss.bounds.data()),
-                               values_of(shape, rows).data(), stored.data(), scratch)
-              .repeats)
-        return true;
+      repeats = repeats || codec::encode_on_cpu(
+                               shape, recipe_for(input.chain, shape, chain.loss.bounds.data()),
+                               values_of(shape, input.samples).data(), stored.data(), scratch)
+                               .repeats;
     }
-  }
-  return false;
+  });
+  return repeats;
 }
 
 double OneCore::seconds_per_copy(ByteView input, const std::function<void(ByteView)>& work,
@@ -66,24 +106,21 @@ double OneCore::seconds_per_copy(ByteView input, const std::function<void(ByteVi
 Figure OneCore::run_hartley(const Signal& signal, std::string_view spec) {
   const Description& description = signal.description;
   const Chain chain = value_of(parse_codec(spec)).chain;
-  const size_t frame_bytes = size_t{rows_per_frame(description)} * description.row_bytes();
   const std::string changed = fmt::format("{} changed {}", spec, signal.name);
   Scratch scratch;
 
   std::vector<Bytes> frames;
   const auto encode = [&](ByteView rows) {
     frames.clear();
-    for (size_t at = 0; at < rows.size(); at += frame_bytes) {
-      const SpanList part(rows.subspan(at, std::min(frame_bytes, rows.size() - at)));
-      const RowOffset first(at / description.row_bytes());
-      frames.push_back(encode_frame(frame_input(description, chain, first, part, {}, {}), scratch));
-    }
+    each_frame(signal, rows, chain,
+               [&](const FrameInput& input) { frames.push_back(encode_frame(input, scratch)); });
   };
   encode(signal.samples);
   const std::vector<Bytes> expected = frames;
   const double encoding =
       seconds_per_copy(signal.samples, encode, [&] { require(frames == expected, changed); });
 
+  const Bytes samples = checked_samples(signal, chain, expected);
   Bytes stored;
   for (const Bytes& frame : expected) ByteWriter(stored).raw(frame);
   std::vector<RowBlock> blocks;
@@ -94,7 +131,7 @@ Figure OneCore::run_hartley(const Signal& signal, std::string_view spec) {
       blocks.push_back(value_of(decode_frame(reader.raw(frame.size()), scratch)));
   };
   const double decoding = seconds_per_copy(stored, decode, [&] {
-    ByteReader rows(signal.samples);
+    ByteReader rows(samples);
     for (const RowBlock& block : blocks)
       require(same(block.samples, rows.raw(block.samples.size())), changed);
     require(!rows.more(), changed);

@@ -2,13 +2,18 @@
 #pragma once
 
 #include "figures.h"
-#include "kernels/codec/codec.h"
+#include "kernels/codec/frame.h"
 
 namespace hartley::bench {
 
 // Each pass walks over this much memory, filled with copies of its input.
 constexpr size_t kWalkBytes = size_t{256} << 20;
 
+// Cuts these rows of the signal into frames, and calls body(input) for each.
+void each_frame(const Signal& signal, ByteView rows, const Chain& chain,
+                const std::function<void(const FrameInput&)>& body);
+// What the frames decode to, once that is seen to be the signal, or within the chain's bound of it.
+Bytes checked_samples(const Signal& signal, const Chain& chain, const std::vector<Bytes>& frames);
 // Of the .hty file that holds these frames.
 size_t file_bytes(const Description& description, const std::vector<Bytes>& frames);
 bool tries_zstd(const Signal& signal, const Chain& chain);

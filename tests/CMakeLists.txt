@@ -5,6 +5,7 @@ add_executable(hartley_tests
   unit/alerts_test.cc
   unit/client_test.cc
   unit/codec_test.cc
+  unit/composed_test.cc
   unit/compressor_test.cc
   unit/damage_test.cc
   unit/engine_test.cc

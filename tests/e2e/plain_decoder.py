@@ -4,12 +4,15 @@ import ctypes
 import itertools
 
 import numpy as np
+import plain_transforms
 
 TYPES = [None, "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
 STAGES = {
     0x00: "raw", 0x01: "decimal", 0x02: "dictionary", 0x03: "wide_delta", 0x04: "grid",
     0x05: "scale", 0x40: "delta", 0x41: "lag", 0x42: "multiple", 0x43: "lpc", 0xA0: "rle",
     0xC0: "rans", 0xC1: "huffman", 0xC2: "arithmetic", 0xC3: "constant", 0xC4: "zstd",
+    0x06: "quantize", 0x44: "spatial", 0x45: "dct", 0x46: "wavelet53", 0x47: "wavelet97",
+    0x80: "bytes", 0x81: "bwt", 0x82: "mtf", 0xC5: "plain",
 }  # fmt: skip
 
 
@@ -124,17 +127,25 @@ def rans(data, stripes, tables):
     assert set(states) == {2**15} and not data.more()
 
 
-def huffman(data, stripe, lengths):
-    tokens, code = {}, 0
-    for length, token in sorted((n, t) for t, n in enumerate(lengths) if n):
-        tokens[f"{code >> (12 - length):0{length}b}"] = token
-        code += 4096 >> length
+def huffman(data, stripe, tables):
+    codes = []
+    for lengths in tables:
+        tokens, code = {}, 0
+        for length, token in sorted((n, t) for t, n in enumerate(lengths) if n):
+            tokens[f"{code >> (12 - length):0{length}b}"] = token
+            code += 4096 >> length
+        codes.append(tokens)
     bits = iter("".join(f"{byte:08b}" for byte in data.data))
-    for _ in range(stripe.length):
+    for step in range(stripe.length):
+        if len(codes) > 1 and step % 64 == 0:
+            place = 0
+            while place < 7 and next(bits) == "1":
+                place += 1
+            codes.insert(0, codes.pop(place))
         word = ""
-        while word not in tokens:
+        while word not in codes[0]:
             word += next(bits)
-        head, count = stripe.split(tokens[word])
+        head, count = stripe.split(codes[0][word])
         stripe.add(head << count | int("0" + "".join(itertools.islice(bits, count)), 2))
 
 
@@ -176,21 +187,12 @@ def add_predictions(values, coefficients):
         total = np.float32(0)
         for k in reversed(range(len(coefficients))):
             total += coefficients[k] * history[-1 - k]
-        total = np.float32(min(max(total, -(2**30)), 2**30))
-        values[i] = signed(value + int(total + np.copysign(np.float32(0.5), total)))
+        values[i] = signed(value + int(plain_transforms.rounded(total)))
         history.append(np.float32(values[i]))
 
 
-def sequence(data, count, deltas=0, before=0, bias=0, multiple=1):
-    lpc = data.stage("lpc")
-    coefficients = [np.float32(lpc.signed() / 4096) for _ in range(lpc.varint())] if lpc else []
-    coder = STAGES[data.data[data.at]]
-    given = data.stage("rans", "huffman", "arithmetic")
-    steps = 16 * given.varint()
+def coded_stripes(data, coder, given, lengths):
     (direct, mantissa), rate = divmod(given.fixed(1), 16), given.varint()
-    scale = given.varint() if rate else 0
-    start_bits = data.varint() if deltas else 0
-    starts = data.fixed(ceil_div(ceil_div(count, steps) * start_bits, 8))
     tables = []
     for _ in range(8 if rate else 1):
         weights = []
@@ -198,20 +200,43 @@ def sequence(data, count, deltas=0, before=0, bias=0, multiple=1):
             weight = data.fixed(1)
             weights += [weight] * (1 + data.fixed(1) if weight < 2 else 1)
         tables.append(weights + [0] * (256 - len(weights)))
-    stripes = [
-        Stripe(min(steps, count - first), direct, mantissa, rate, scale)
-        for first in range(0, count, steps)
-    ]
+    rate, scale = (rate, given.varint()) if rate and coder == "rans" else (0, 0)
+    stripes = [Stripe(length, direct, mantissa, rate, scale) for length in lengths]
     each = 32 if coder == "rans" else 1
     for i, size in enumerate([data.varint() for _ in range(ceil_div(len(stripes), each))]):
         part = Reader(data.take(size))
         if coder == "rans":
             rans(part, stripes[32 * i : 32 * i + 32], tables)
+        elif coder == "huffman":
+            huffman(part, stripes[i], tables)
+            data.seen.add(f"huffman with {len(tables)}")
         else:
-            (huffman if coder == "huffman" else arithmetic)(part, stripes[i], tables[0])
+            arithmetic(part, stripes[i], tables[0])
+    return [stripe.magnitudes for stripe in stripes]
+
+
+def plain_stripes(data, width, lengths):
+    planes = [data.take(sum(lengths)) for _ in range(width)]
+    magnitudes = (int.from_bytes(bytes(own), "little") for own in zip(*planes, strict=True))
+    return [list(itertools.islice(magnitudes, length)) for length in lengths]
+
+
+def sequence(data, count, deltas=0, before=0, bias=0, multiple=1):
+    lpc = data.stage("lpc")
+    coefficients = [np.float32(lpc.signed() / 4096) for _ in range(lpc.varint())] if lpc else []
+    coder = STAGES[data.data[data.at]]
+    given = data.stage("rans", "huffman", "arithmetic", "plain")
+    steps = 16 * given.varint()
+    lengths = [min(steps, count - first) for first in range(0, count, steps)]
+    start_bits = data.varint() if deltas else 0
+    starts = data.fixed(ceil_div(len(lengths) * start_bits, 8))
+    if coder == "plain":
+        stripes = plain_stripes(data, given.varint(), lengths)
+    else:
+        stripes = coded_stripes(data, coder, given, lengths)
     result = []
-    for s, stripe in enumerate(stripes):
-        values = [unzigzag(magnitude) for magnitude in stripe.magnitudes]
+    for s, magnitudes in enumerate(stripes):
+        values = [unzigzag(magnitude) for magnitude in magnitudes]
         if lpc:
             add_predictions(values, coefficients)
         values = [value * multiple + bias for value in values]
@@ -250,22 +275,73 @@ def plane(data, count):
     return [signed(value) for value in values]
 
 
+def coefficients(data, count):
+    """A transform and its coefficients, if one is next."""
+    name = STAGES[data.data[data.at]]
+    if not (given := data.stage("dct", "wavelet53", "wavelet97")):
+        return None
+    shape = given.varint(), given.varint(), given.varint(), given.signed()
+    steps = () if name == "wavelet53" else (given.varint(), given.varint())
+    transform = plain_transforms.Transform(name, count, *shape, *steps)
+    coarse = transform.coarse()
+    return transform, plane(data, coarse) + (plane(data, count - coarse) if coarse < count else [])
+
+
+def shaped(data, count, bits=32):
+    if given := data.stage("spatial"):
+        shape = given.varint(), given.varint(), given.signed()
+        weights = [np.float32(given.signed() / 4096) for _ in range(19)]
+        values = plain_transforms.undo_spatial(plane(data, count), *shape, weights, bits)
+    elif found := coefficients(data, count):
+        transform, values = found[0], found[0].undo(found[1])
+        if transform.name != "wavelet53":
+            pairs = zip(values, plane(data, count), strict=True)
+            values = [near + correction * transform.multiple for near, correction in pairs]
+    else:
+        values = plane(data, count)
+    return [signed(value) for value in values]
+
+
+def ordered(word, kind):
+    bits = 8 * int(kind[1])
+    word = signed(word, bits)
+    return word ^ (2 ** (bits - 1) - 1) if kind[0] == "f" and word < 0 else word
+
+
+def words_of(kind, take_plane):
+    low = take_plane()
+    high = take_plane() if kind[1] == "8" else [0] * len(low)
+    return [signed(a + (b << 32), 8 * int(kind[1])) for a, b in zip(low, high, strict=True)]
+
+
+def quantized(data, kind, count, channels):
+    steps = np.array(plane(data, channels), "i4").view("u4").astype("u8")
+    origins = np.array(words_of("i8", lambda: plane(data, channels)), "i8")
+    counts = np.array(samples(data, "i4", count), "i8").reshape(channels, -1)
+    with np.errstate(over="ignore"):
+        if kind[0] == "f":
+            points = (origins[:, None].astype("f8") + counts) * (steps << 32).view("f8")[:, None]
+        else:
+            points = (origins[:, None] + counts) * steps.view("i8")[:, None]
+        values = points.astype(kind).view(f"i{kind[1]}").ravel().tolist()
+    if missed := data.varint():
+        places = plane(data, missed)
+        for place, distance in zip(
+            places, words_of(kind, lambda: plane(data, missed)), strict=True
+        ):
+            values[place] = ordered(ordered(values[place], kind) + distance, kind)
+    return values
+
+
 def samples(data, kind, count):
     """Their bits, as integers."""
     width = np.dtype(kind).itemsize
-    bits = 8 * width
 
     def words(count):
-        low = plane(data, count)
-        high = plane(data, count) if width == 8 else [0] * count
-        return [signed(a + (b << 32), bits) for a, b in zip(low, high, strict=True)]
-
-    def ordered(word):
-        word = signed(word, bits)
-        return word ^ (2 ** (bits - 1) - 1) if kind[0] == "f" and word < 0 else word
+        return words_of(kind, lambda: shaped(data, count, min(8 * width, 32)))
 
     if given := data.stage("dictionary"):
-        places = plane(data, count)
+        places = shaped(data, count, 16)
         entries = samples(data, kind, given.varint())
         return [entries[place % 2**16] for place in places]
     if given := (decimal := data.stage("decimal")) or data.stage("scale"):
@@ -278,7 +354,7 @@ def samples(data, kind, count):
         if listed > 1:
             for place, distance in zip(plane(data, listed - 1), words(listed - 1), strict=True):
                 distances[place] = distance
-        values = [ordered(f) + d for f, d in zip(nearest, distances, strict=True)]
+        values = [ordered(f, kind) + d for f, d in zip(nearest, distances, strict=True)]
     elif given := data.stage("wide_delta"):
         values = list(itertools.accumulate(words(count), initial=given.varint()))[1:]
     elif given := data.stage("grid"):
@@ -287,13 +363,56 @@ def samples(data, kind, count):
         values = [origin + point * step + distance for point, distance in points]
     else:
         low = 2**32 - 1 if width == 8 else 0
-        return [ordered(word) & ~low | word & low for word in words(count)]
-    return [ordered(value) for value in values]
+        return [ordered(word, kind) & ~low | word & low for word in words(count)]
+    return [ordered(value, kind) for value in values]
 
 
-def group(data, kind, count):
+def lengthen_runs(symbols):
+    text, digits, added = bytearray(), 0, 0
+    for symbol in symbols:
+        if symbol < 2:
+            text += bytes((symbol + 1) << digits)
+        elif symbol < 255:
+            text.append((symbol - 1 + added) % 256)
+        digits, added = digits + 1 if symbol < 2 else 0, 253 if symbol == 255 else 0
+    return text
+
+
+def unsort(text, whole, starts):
+    ranks = np.argsort(np.argsort(np.frombuffer(text, "u1"), kind="stable")).tolist()
+    out, place = bytearray(len(text)), 0
+    for at in reversed(range(len(text))):
+        out[at], place = text[place], ranks[place] + (ranks[place] < whole)
+        assert at % 16384 or not at or place == starts[at // 16384 - 1]
+    return out
+
+
+def text_of(data, length):
+    if bwt := data.stage("bwt"):
+        starts = [data.fixed(3) for _ in range(ceil_div(length, 16384) - 1)]
+    mtf, rle = data.stage("mtf"), data.stage("rle")
+    count = rle.varint() if rle else length
+    data.stage("bytes")
+    pieces = ceil_div(count, 65536)
+    each, residuals = 16 * ceil_div(ceil_div(count, pieces), 16), b""
+    for size in [data.fixed(3) for _ in range(pieces)]:
+        piece = Reader(data.take(size), data.seen)
+        residuals += group(piece, "i1", min(each, count - len(residuals)))
+    text = [2 * own if own < 128 else 511 - 2 * own for own in residuals]
+    text = lengthen_runs(text) if rle else bytearray(text)
+    front = list(range(256))
+    for i, rank in enumerate(text if mtf else []):
+        front.insert(0, front.pop(rank))
+        text[i] = front[0]
+    assert len(text) == length and not data.more()
+    return bytes(unsort(text, bwt.varint(), starts) if bwt else text)
+
+
+def group(data, kind, count, channels=1):
     """Its values' bytes."""
     width = np.dtype(kind).itemsize
+    if given := data.stage("bytes"):
+        data = Reader(text_of(data, given.varint()), data.seen)
     if (first := STAGES[data.data[0]]) in ("raw", "zstd"):
         data.seen.add(first)
         if first == "raw":
@@ -302,7 +421,8 @@ def group(data, kind, count):
         zstd = ctypes.CDLL("libzstd.so.1")
         zstd.ZSTD_decompress(out, size(len(out)), data.data[1:], size(len(data.data) - 1))
         return out.raw
-    values = samples(data, kind, count)
+    is_lossy = data.stage("quantize")
+    values = quantized(data, kind, count, channels) if is_lossy else samples(data, kind, count)
     assert not data.more()
     return np.array(values, f"<i{width}").tobytes()
 
@@ -319,14 +439,14 @@ def decode(file, seen):
         while header.more():
             tag = header.varint()
             sections[tag] = Reader(header.take(header.varint()))
-        band = ceil_div(rows, ceil_div(rows, 2**18))
+        band = sections[7].varint() if 7 in sections else ceil_div(rows, ceil_div(rows, 2**18))
         for first in range(0, rows, band):
             length, columns = min(band, rows - first), []
             while len(columns) < channels:
                 count, size, _ = (sections[1].fixed(n) for n in (2, 4, 4))
                 stored = Reader(data.take(size), seen)
                 if count > 0:
-                    values = group(stored, TYPES[kind], count * length)
+                    values = group(stored, TYPES[kind], count * length, count)
                     columns += list(np.frombuffer(values, f"V{TYPES[kind][1]}").reshape(count, -1))
             samples += np.stack(columns, axis=1).tobytes()
     return samples

@@ -16,7 +16,7 @@ struct Shape {
   Clock::Kind clock;
 };
 constexpr Shape kShapes[] = {
-    {1, 1, Clock::Kind::kRate}, {150, 3, Clock::Kind::kTimestamps}, {3000, 1, Clock::Kind::kNone}};
+    {1, 1, Clock::Kind::kRate}, {150, 3, Clock::Kind::kTimestamps}, {6000, 1, Clock::Kind::kNone}};
 
 // Each suits some stage. `noise` is from 0 to 999, and the same for the same index.
 using Wave = double (*)(uint32_t i, uint32_t (*noise)(uint32_t));
@@ -62,13 +62,24 @@ RowBlock make_rows(const Description& description, uint32_t rows, Wave wave) {
 std::set<std::string> stage_names() {
   std::set<std::string> names;
   for (int id = 0; id <= UINT8_MAX; ++id) names.emplace(name_of(static_cast<Stage>(id)));
-  names.erase("");
+  // These two are implied by the stages for bytes.
+  for (const char* name : {"", "bytes", "plain"}) names.erase(name);
   return names;
 }
 
 // The presets, each stage that can be named, and each of those after a delta.
 std::vector<Chain> all_chains() {
-  std::vector<std::string> specs = {"fast", "default", "max"};
+  std::vector<std::string> specs = {"fast",
+                                    "default",
+                                    "max",
+                                    "quantize:abs=3",
+                                    "quantize:rel=1e-3+dct",
+                                    "quantize:abs=2+wavelet97+huffman",
+                                    "spatial:shape=10x5",
+                                    "dct:shape=25x12",
+                                    "wavelet53:shape=10x5",
+                                    "bwt+mtf+rle+huffman",
+                                    "lpc+rle"};
   for (const std::string& name : stage_names()) specs.insert(specs.end(), {name, "delta+" + name});
   std::vector<Chain> chains;
   for (const std::string& spec : specs) {
@@ -105,7 +116,8 @@ std::vector<Bytes> make_seeds(Scratch& scratch) {
         const RowBlock rows = make_rows(description, shape.rows, wave);
         for (const Chain& chain : chains) {
           Bytes frame = encode_frame(frame_input(description, chain, rows), scratch);
-          HARTLEY_CHECK(*decode_frame(frame, scratch) == rows);
+          const RowBlock back = *decode_frame(frame, scratch);
+          HARTLEY_CHECK(chain.loss.any() || back == rows);
           const std::set<std::string> stages = stages_in(frame, scratch);
           for (const std::string& name : stages) unused.erase(name);
           if (seen.insert(stages).second) seeds.push_back(std::move(frame));

@@ -1,4 +1,7 @@
 // Any text is a SPEC that can be written out, read back and run, or gives an error.
+#include <algorithm>
+#include <cmath>
+
 #include "corpus.h"
 #include "engine/lane.h"
 #include "engine/pipeline.h"
@@ -33,13 +36,20 @@ void try_measure(std::string_view text, const Clock& clock) {
 }
 
 void try_codec(std::string_view text) {
-  const Result<Codec> codec = parse_codec(text);
+  const Result<Codec> codec = parse_codec(text, kShape);
   if (!codec.ok()) return HARTLEY_CHECK(!codec.status().message().empty());
   HARTLEY_CHECK(parse_codec(codec->spec)->chain == codec->chain);
   Scratch scratch;
   const RowBlock rows = some_rows();
-  HARTLEY_CHECK(*decode_frame(encode_frame(frame_input(kShape, codec->chain, rows), scratch),
-                              scratch) == rows);
+  const RowBlock back =
+      *decode_frame(encode_frame(frame_input(kShape, codec->chain, rows), scratch), scratch);
+  const Loss& loss = codec->chain.loss;
+  if (!loss.any()) return HARTLEY_CHECK(back == rows);
+  constexpr double kRange = 16;
+  HARTLEY_CHECK(std::ranges::equal(
+      values_of<float>(back.samples), values_of<float>(rows.samples), [&](double a, double b) {
+        return std::abs(a - b) <= loss.bound_of(0) * (loss.is_relative ? kRange : 1);
+      }));
 }
 
 }  // namespace
@@ -64,7 +74,10 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
                                     "max",
                                     "delta+huffman",
                                     "rle+rans",
-                                    "arithmetic"}),
+                                    "arithmetic",
+                                    "quantize:abs=0.5+wavelet97:levels=3,dims=1+max",
+                                    "quantize:rel=1e-2+dct:block=8,shape=8x3+rle+huffman",
+                                    "dictionary+spatial:shape=6x4+lpc+bwt+mtf+rle+rans"}),
                     *count, *arguments);
   return 0;
 }

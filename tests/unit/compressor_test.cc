@@ -45,7 +45,8 @@ class CompressorTest : public OnEachDevice {
 };
 
 TEST_P(CompressorTest, BatchesComeBackAtAnyAlignmentAndMatchTheEngine) {
-  for (const char* spec : {"fast", "default", "delta+huffman", "zstd"}) {
+  for (const char* spec :
+       {"fast", "default", "delta+huffman", "zstd", "bwt+mtf+rle+huffman", "dct+bwt+rans"}) {
     std::vector<Bytes> samples;
     std::vector<Bytes> frames;
     std::vector<Compression> plain;
@@ -137,13 +138,14 @@ TEST_P(CompressorTest, CraftedFramesStayInTheirBuffersAndGetTheCpusAnswer) {
   Scratch scratch;
   std::vector<Result<RowBlock>> expected;
   std::vector<Decompression> stored;
-  for (int round = 0; round < 78; ++round) {
+  std::vector<const char*> specs(kSpecs.begin(), kSpecs.end());
+  specs.insert(specs.end(), kLossySpecs.begin(), kLossySpecs.end());
+  for (size_t round = 0; round < 6 * specs.size(); ++round) {
     const Description description = describe(kAllTypes[random() % 10], 1 + round % 2);
-    const RowBlock rows =
-        make_rows(description, kAllSignals[random() % 6], 1 + random() % 1500, random);
-    const Bytes frame =
-        encode_on(*engine_on(Device::kCpu), description,
-                  value_of(parse_codec(kSpecs.at(round % kSpecs.size()))).chain, rows);
+    const RowBlock rows = make_rows(description, kAllSignals[random() % 6],
+                                    1 + random() % (round % 6 == 0 ? 12'000 : 1500), random);
+    const Bytes frame = encode_on(*engine_on(Device::kCpu), description,
+                                  value_of(parse_codec(specs.at(round / 6))).chain, rows);
     const size_t header_bytes = load<uint32_t>(&frame[9]);
     for (int i = 0; i < 40; ++i) {
       Bytes crafted = frame;
