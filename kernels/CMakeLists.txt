@@ -61,7 +61,8 @@ if(HARTLEY_GPU)
     codec/byte_stages_gpu.cc
     codec/frame_gpu.cc
     codec/frame_kernels.cu
-    codec/group_gpu.cu
+    codec/group_decode.cu
+    codec/group_encode.cu
     measures/measure_gpu.cc
     measures/counts.cu
     measures/differential.cu

@@ -111,12 +111,15 @@ class GroupEncoder {
     // In 256ths. With fewer repeats, zstd seldom wins by enough to repay its time, and less so
     // where little is left to win. Text wins by more than the probe sees.
     const bool may_be_text = sizeof(Word) == 1 && encoded.bytes > count_ / 4;
+    if constexpr (sizeof(Word) == 1)
+      encoded.repeats = max && may_be_text && is_text(team_, words_, count_);
     encoded.repeats =
+        encoded.repeats ||
         share_repeated(team_, space_, words_, probed,
                        ceil_div<uint64_t>(uint64_t{encoded.bytes} * probed, count_)) >=
-        (may_be_text                         ? 32U
-         : max && encoded.bytes > count_ / 2 ? 64U
-                                             : 192U);
+            (may_be_text                         ? 32U
+             : max && encoded.bytes > count_ / 2 ? 64U
+                                                 : 192U);
   }
 
   // The size that by_digits() comes to with no search.

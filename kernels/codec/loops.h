@@ -7,7 +7,7 @@
 #include "kernels/codec/stages/differences.h"
 
 #ifdef __CUDACC__
-#define HARTLEY_LOOPS HARTLEY_STAGE
+#define HARTLEY_LOOPS HARTLEY_STAGE inline
 #else
 #define HARTLEY_LOOPS
 #endif

@@ -7,11 +7,17 @@
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
 class RangeCoder {
+ public:
+  // It is apart, so that the GPU can keep the rest in registers.
+  struct Memory {
+    uint16_t chances[kTokens];
+  };
+
  protected:
   static constexpr uint32_t kEven = 32768;
 
   // `chances` are those of a 1 at each node, in 65,536ths. The root is node 1.
-  HARTLEY_INLINE explicit RangeCoder(const uint32_t* chances) {
+  HARTLEY_INLINE RangeCoder(const uint32_t* chances, Memory& memory) : chances_(memory.chances) {
     HARTLEY_ROLLED
     for (uint32_t node = 1; node < kTokens; ++node)
       chances_[node] = static_cast<uint16_t>(chances[node]);
@@ -37,15 +43,15 @@ class RangeCoder {
                                                     : chance - (chance >> kRate));
   }
 
-  uint16_t chances_[kTokens];
+  uint16_t* const chances_;
   uint32_t low_ = 0;
   uint32_t high_ = ~0U;
 };
 
-class RangeEncoder : RangeCoder {
+class RangeEncoder : public RangeCoder {
  public:
-  HARTLEY_INLINE RangeEncoder(const uint32_t* chances, uint8_t* to)
-      : RangeCoder(chances), out_{to} {}
+  HARTLEY_INLINE RangeEncoder(const uint32_t* chances, uint8_t* to, Memory& memory)
+      : RangeCoder(chances, memory), out_{to} {}
 
   HARTLEY_INLINE void put(uint32_t token, uint32_t raw, uint32_t raw_bits) {
     for (uint32_t left = 8; left > 0; --left) {
@@ -70,10 +76,10 @@ class RangeEncoder : RangeCoder {
   BlockWriter out_;
 };
 
-class RangeDecoder : RangeCoder {
+class RangeDecoder : public RangeCoder {
  public:
-  HARTLEY_INLINE RangeDecoder(const Space& space, BlockReader in)
-      : RangeCoder(space.codes), in_(in) {
+  HARTLEY_INLINE RangeDecoder(const Space& space, BlockReader in, Memory& memory)
+      : RangeCoder(space.codes, memory), in_(in) {
     for (int i = 0; i < 4; ++i) point_ = point_ << 8 | in_.take();
   }
 

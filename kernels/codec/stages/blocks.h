@@ -88,7 +88,8 @@ HARTLEY_TEAM void encode_blocks(Team& team, const Space& space, Stripes stripes,
                                 Writer& out) {
   write_blocks(team, space, stripes, out,
                [=, residuals = space.striped, codes = space.codes](Index stripe, uint8_t* to) {
-                 Encoder encoder(codes, to);
+                 typename Encoder::Memory memory;
+                 Encoder encoder(codes, to, memory);
                  each_residual(stripes, stripe, [&](uint32_t, Index slot) {
                    put_residual(encoder, tokens, residuals[slot]);
                  });
@@ -101,7 +102,8 @@ HARTLEY_TEAM bool decode_blocks(Team& team, const Space& space, Reader& in, Stri
                                 Tokens tokens) {
   return read_blocks(team, space, in, stripes,
                      [=, &space, residuals = space.striped](Index stripe, BlockReader block) {
-                       Decoder decoder(space, block);
+                       typename Decoder::Memory memory;
+                       Decoder decoder(space, block, memory);
                        each_residual(stripes, stripe, [&](uint32_t, Index slot) {
                          residuals[slot] = take_residual(decoder, tokens);
                        });

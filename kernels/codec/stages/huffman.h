@@ -14,7 +14,10 @@ struct CodeShape {
 template <uint32_t kLongest>
 class HuffmanEncoder {
  public:
-  HARTLEY_INLINE HuffmanEncoder(const uint32_t* codes, uint8_t* to) : codes_(codes), out_{to} {}
+  struct Memory {};
+
+  HARTLEY_INLINE HuffmanEncoder(const uint32_t* codes, uint8_t* to, Memory = {})
+      : codes_(codes), out_{to} {}
 
   HARTLEY_INLINE void put(uint32_t token, uint32_t raw, uint32_t raw_bits) {
     const uint32_t unused = leading_bit(2 * frequency_of(codes_[token])) - 1;
@@ -43,7 +46,9 @@ class HuffmanEncoder {
 template <uint32_t kLongest>
 class HuffmanDecoder {
  public:
-  HARTLEY_INLINE HuffmanDecoder(const Space& space, BlockReader in)
+  struct Memory {};
+
+  HARTLEY_INLINE HuffmanDecoder(const Space& space, BlockReader in, Memory = {})
       : slots_(space.slots), lengths_(space.weights), in_(in) {}
 
   HARTLEY_INLINE void use(const Space& space, uint32_t table) {

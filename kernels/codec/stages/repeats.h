@@ -1,4 +1,4 @@
-// A probe for passages that come again exactly, which only the `zstd` stage can use.
+// A probe for passages that come again exactly, which only `zstd` and `bwt` can use.
 #pragma once
 
 #include "kernels/codec/stages/flags.h"
@@ -37,6 +37,14 @@ HARTLEY_STAGE uint32_t share_repeated(Team& team, const Space& space, const Word
     return team.set_bit(seen[bit / 32], bit % 32);
   });
   return again * 256 / passages;
+}
+
+// Whether nearly all are printable ASCII or ends of lines. Short words come again in any such text.
+template <typename Team>
+HARTLEY_STAGE bool is_text(Team& team, const uint8_t* bytes, uint32_t count) {
+  return sum(team, count, [=](Index i) {
+           return uint32_t{bytes[i] - 32U > 94 && bytes[i] - 9U > 4};
+         }) <= count / 16;
 }
 
 }  // namespace hartley::codec::inline HARTLEY_DEVICE
