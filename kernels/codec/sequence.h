@@ -129,7 +129,7 @@ HARTLEY_STAGE void encode_sequence(Team& team, const Space& space, const Sequenc
       counts_some ? least(greatest(count / 4096, 1U), chain.effort == Effort::kFast ? 15U : 3U) : 1;
   const bool has_spans = adapts && chain.coder == Stage::kHuffman && count >= kLeastForSpans;
   if (has_spans) {
-    tokens = {feed.plane.width < 4 && sequence.order == 0 ? 5U : 4U, 2, 1};
+    tokens = {4, 2, 1};
   } else if (adapts && chain.coder == Stage::kRans) {
     tokens = choose_tokens(team, space, feed, tokens);
   } else {

@@ -189,7 +189,7 @@ HARTLEY_STAGE void encode_shaped(Team& team, const Space& space, Source plane, u
     return encode_plane(team, space, {space.shaped, plane.count}, rows, chain, out);
   }
   const uint32_t width = is_flat ? rows : image.width;
-  const uint32_t usual = shaping.stage == Stage::kDct ? (is_flat ? 5 : 3) : (is_flat ? 8 : 4);
+  const uint32_t usual = shaping.stage == Stage::kDct ? (is_flat ? 5 : 3) : (is_flat ? 6 : 4);
   encode_transformed(team, space, plane,
                      {shaping.stage,
                       plane.count,

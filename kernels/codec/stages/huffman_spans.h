@@ -138,8 +138,8 @@ HARTLEY_TEAM uint32_t assign_all_codes(Team& team, const Space& space) {
 template <typename Team>
 HARTLEY_STAGE void encode_huffman_spans(Team& team, const Space& space, Stripes stripes,
                                         Tokens tokens, Writer& out) {
-  constexpr uint32_t kRounds = 4;
-  constexpr uint32_t kValuesPerTable = 6000;
+  constexpr uint32_t kRounds = 6;
+  constexpr uint32_t kValuesPerTable = 4000;
   const Spans spans{stripes, space.striped, tokens};
   uint32_t* const chosen = space.room;
   rank_spans(team, spans, least(2 + stripes.values / kValuesPerTable, kContexts), chosen);
