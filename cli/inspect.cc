@@ -10,6 +10,11 @@ namespace {
 
 constexpr size_t kMostListedChannels = 16;
 
+struct LossyFrames {
+  uint64_t rows = 0;
+  uint64_t frames = 0;
+};
+
 struct Summary {
   RowOffset first;
   uint64_t rows = 0;
@@ -20,6 +25,7 @@ struct Summary {
   uint64_t file_bytes = 0;
   TimeRange times;
   std::map<std::string, uint64_t> bytes_by_chain;
+  std::map<std::string, LossyFrames> lossy_by_bound;
 
   double ratio() const { return static_cast<double>(raw_bytes) / static_cast<double>(file_bytes); }
 
@@ -35,6 +41,11 @@ struct Summary {
     rows += header.rows;
     breaks += header.marks.breaks.size();
     raw_bytes += header.raw_bytes();
+    if (header.loss.any()) {
+      LossyFrames& lossy = lossy_by_bound[header.loss.text()];
+      lossy.rows += header.rows;
+      ++lossy.frames;
+    }
     if (header.times.empty()) return {};
     times.add(header.times.least);
     times.add(header.times.greatest);
@@ -52,7 +63,10 @@ void print_summary_json(const Description& description, const Summary& summary) 
                {"raw_bytes", summary.raw_bytes},
                {"stored_bytes", summary.file_bytes},
                {"ratio", summary.ratio()},
-               {"bytes_by_stages", summary.bytes_by_chain}});
+               {"bytes_by_stages", summary.bytes_by_chain},
+               {"lossy", Json::array()}});
+  for (const auto& [bound, lossy] : summary.lossy_by_bound)
+    json["lossy"].push_back({{"bound", bound}, {"rows", lossy.rows}, {"frames", lossy.frames}});
   for (const auto& [key, time] :
        {std::pair{"first_time", summary.times.least}, {"last_time", summary.times.greatest}}) {
     if (!summary.times.empty())
@@ -88,6 +102,11 @@ void print_summary_text(const Description& description, const Summary& summary) 
                              description.clock.relative ? " s" : "")});
   }
   table.push_back({"frames", fmt::format("{}, all decoded and intact", summary.frames)});
+  if (summary.lossy_by_bound.empty()) table.push_back({"loss", "none"});
+  for (const auto& [bound, lossy] : summary.lossy_by_bound) {
+    table.push_back({"loss", fmt::format("{}: {} in {}", bound, counted(lossy.rows, "row"),
+                                         counted(lossy.frames, "frame"))});
+  }
   table.push_back({"size", fmt::format("{} bytes for {}, ratio {:.2f}", summary.file_bytes,
                                        summary.raw_bytes, summary.ratio())});
   for (const auto& [chain, bytes] : summary.bytes_by_chain)

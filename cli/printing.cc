@@ -85,6 +85,12 @@ std::string json_time(const Clock& clock, int64_t time) {
   return clock.relative ? time_text(clock, time) : json_text(time_text(clock, time));
 }
 
+void mention_approximate(const std::string& stream, const std::string& measure, RowOffset first) {
+  say("hartley: stream '{}': some {} from row {} on are approximate, since rows were stored with "
+      "loss",
+      stream, measure.empty() ? "samples" : "results of " + printable(measure), first);
+}
+
 void print_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths;
   print_rows(rows, widths);
@@ -126,6 +132,9 @@ void ResultPrinter::add(const Description& description, const std::string& measu
   for (uint32_t c = 0; c < block.channels; ++c)
     names.push_back(escaped(description.channel_name(c)));
 
+  if (block.approximate && style_ == Style::kCsv &&
+      approximate_.emplace(description.name, measure).second)
+    mention_approximate(description.name, measure, block.first);
   for (uint32_t k = first; k < end; ++k) {
     std::string time = block.times.empty() ? "" : time_text(description.clock, block.times[k]);
     if (style_ == Style::kJson && !time.empty() && !description.clock.relative)
@@ -146,7 +155,8 @@ void ResultPrinter::add(const Description& description, const std::string& measu
                 label,
                 {&block.values[index], block.width},
                 reason == Reason::kSaturated ? "" : explain(reason),
-                provisional});
+                provisional,
+                block.approximate});
     }
     // A failure stays with the stream, for flush() to report.
     if (text_.size() >= kBufferBytes) static_cast<void>(flush());
@@ -185,6 +195,7 @@ void ResultPrinter::add_line(const Line& line) {
                    line.channel_name, line.measure);
     add_value(line);
     if (!line.reason.empty()) fmt::format_to(out, ",\"reason\":{}", json_text(line.reason));
+    if (line.approximate) text_ += ",\"approximate\":true";
     text_ += line.provisional ? ",\"provisional\":true}" : "}";
   } else if (style_ == Style::kCsv) {
     if (streams_) text_ += line.stream + ',';
@@ -205,6 +216,7 @@ void ResultPrinter::add_line(const Line& line) {
     }
     text_ += "  " + line.measure;
     if (!line.reason.empty()) fmt::format_to(out, "  ({})", line.reason);
+    if (line.approximate) text_ += "  (approximate)";
   }
   text_ += '\n';
 }

@@ -1,6 +1,8 @@
 // Results and tables on the standard output.
 #pragma once
 
+#include <set>
+
 #include "cli/sparkline.h"
 #include "hartley/types.h"
 
@@ -23,6 +25,9 @@ std::string time_text(const Clock& clock, int64_t time);
 // The first of those in quotes, or the second as a number.
 std::string json_time(const Clock& clock, int64_t time);
 
+// On the standard error, for output that has no place to mark it. With no measure, of the samples.
+void mention_approximate(const std::string& stream, const std::string& measure, RowOffset first);
+
 // Columns as wide as their cells. The first row is the header.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
@@ -44,7 +49,8 @@ class ResultPrinter {
   // time; with `trends`, tables have one for a sparkline.
   ResultPrinter(Style style, bool streams, bool times, bool trends = false);
 
-  // The windows [first, end) of the block. JSON marks those that are provisional.
+  // The windows [first, end) of the block. JSON marks those that are provisional, and it and a
+  // table those that are approximate.
   void add(const Description& description, const std::string& measure, const ResultBlock& block,
            uint32_t first, uint32_t end, bool provisional = false);
   Status flush();
@@ -62,6 +68,7 @@ class ResultPrinter {
     std::span<const double> values;  // Several for a histogram.
     std::string_view reason;
     bool provisional;
+    bool approximate;
   };
 
   std::string escaped(std::string_view text) const;
@@ -76,6 +83,7 @@ class ResultPrinter {
   std::string text_;
   uint64_t lines_ = 0;
   bool hinted_ = false;
+  std::set<std::pair<std::string, std::string>> approximate_;  // Streams and measures, for CSV.
 };
 
 }  // namespace hartley::cli

@@ -1,15 +1,54 @@
 #include "cli/alerts.h"
 #include "daemon/alerts/rule.h"
+#include "daemon/ingest/intake.h"
 #include "formats/description.h"
 
 namespace hartley::cli {
 namespace {
 
+Status compare_with_stream(const Client& client, const StreamInfo& info, const RowBlock& given,
+                           const std::string& input) {
+  const std::string& name = info.description.name;
+  const auto compare = [&](const RowBlock& stored, const Tolerance& tolerance) {
+    const RowOffset first = std::max(stored.first, given.first);
+    const RowOffset end = std::min(stored.end(), given.end());
+    if (first >= end) return Status();
+    const RowOffset differs =
+        first_difference(RowSpans::of(given), RowSpans::of(stored).slice(first, end), tolerance);
+    if (differs == end) return Status();
+    return error(Code::kConflict,
+                 "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
+                 "recording?",
+                 differs, input, name);
+  };
+  const auto on_gap = [&](const Gap& gap) {
+    const RowOffset first = std::max(gap.first, given.first);
+    const RowOffset end = std::min(gap.end, given.end());
+    if (first < end) {
+      say("hartley: rows {} to {} of stream '{}' cannot be compared with the input: {}", first, end,
+          name, gap.cause.message());
+    }
+    return Status();
+  };
+  const auto on_frame = [&](ByteView frame) -> Status {
+    HARTLEY_ASSIGN(const RecalledFrame recalled, RecalledFrame::of(frame));
+    return compare(recalled.rows, recalled.tolerance);
+  };
+  // Only a frame that is asked for whole comes with its error bound.
+  const uint64_t margin = info.lossy.empty() ? 0 : rows_per_frame(info.description);
+  const RowOffset from(given.first.value - std::min(given.first.value, margin));
+  return client.read(name, {{from}, {given.end() + margin}},
+                     {.on_rows = [&](const RowBlock& stored) { return compare(stored, {}); },
+                      .on_gap = on_gap,
+                      .on_frame = on_frame});
+}
+
 // Moves past the stream's rows [from, end), and checks the last of them against it. `block` holds
 // the rows from `from` that have been read already, and is left with those from `end`.
-Status skip_stored_rows(const Client& client, const Description& stream, RowOffset from,
-                        RowOffset end, const InputOptions::Opened& input, RowBlock& block) {
+Status skip_stored_rows(const Client& client, const StreamInfo& info, RowOffset from, RowOffset end,
+                        const InputOptions::Opened& input, RowBlock& block) {
   if (end <= from) return {};
+  const Description& stream = info.description;
   const RowOffset check_from(end.value - std::min<uint64_t>(end - from, rows_per_frame(stream)));
   RowBlock given;
   for (RowOffset reached = from; reached < end; reached = block.end()) {
@@ -25,26 +64,7 @@ Status skip_stored_rows(const Client& client, const Description& stream, RowOffs
       extend(given, slice(block, std::max(block.first, check_from), std::min(block.end(), end)));
   }
   block = block.end() > end ? slice(block, end, block.end()) : RowBlock();
-  const auto on_gap = [&](const Gap& gap) {
-    say("hartley: rows {} to {} of stream '{}' cannot be compared with the input: {}", gap.first,
-        gap.end, stream.name, gap.cause.message());
-    return Status();
-  };
-  return client.read(
-      stream.name, {{check_from}, {end}},
-      {.on_rows =
-           [&](const RowBlock& stored) {
-             const RowOffset differs = RowSpans::of(given)
-                                           .slice(stored.first, stored.end())
-                                           .mismatch(RowSpans::of(stored));
-             if (differs == stored.end()) return Status();
-             return error(
-                 Code::kConflict,
-                 "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
-                 "recording?",
-                 differs, input.input->name(), stream.name);
-           },
-       .on_gap = on_gap});
+  return compare_with_stream(client, info, given, input.input->name());
 }
 
 // Where the input's rows do not follow those before them, the anchor in force is given afresh.
@@ -183,8 +203,7 @@ struct Push {
       is_new = false;
       HARTLEY_TRY(check_fits(spec.description, stream->description).at("stream '" + name + "'"));
       if (resume) checked = stream->durable;
-      HARTLEY_TRY(
-          skip_stored_rows(client, stream->description, RowOffset(), checked, opened, block));
+      HARTLEY_TRY(skip_stored_rows(client, *stream, RowOffset(), checked, opened, block));
       HARTLEY_TRY(update(client, given_labels));
     } else if (stream.status().code() != Code::kNotFound) {
       return stream.status();
@@ -197,8 +216,7 @@ struct Push {
     if (first < checked)
       return error(Code::kConflict, "stream '{}' was replaced meanwhile; push again", name);
     if (resume && first > RowOffset()) {
-      HARTLEY_TRY(
-          skip_stored_rows(client, writer->stream().description, checked, first, opened, block));
+      HARTLEY_TRY(skip_stored_rows(client, writer->stream(), checked, first, opened, block));
       reached = first;
     }
     if (Status taught = teach(client); !taught.ok()) {

@@ -17,6 +17,7 @@ class SeriesPrinter {
     shown_[kMeasure] = measures;
     shown_[kChannel] = style != Style::kTable;
     shown_[kTime] = times || style == Style::kJson;
+    shown_[kApproximate] = style == Style::kJson;
     shown_[kLastTime] = steps && style == Style::kJson;
     for (const Column column : {kEnd, kValue}) shown_[column] = !steps;
     for (const Column column : {kCount, kMin, kMean, kMax}) shown_[column] = steps;
@@ -39,6 +40,11 @@ class SeriesPrinter {
     Cells cells;
     cells[kStream] = escaped(series.stream);
     if (!series.measure.empty()) cells[kMeasure] = escaped(series.measure);
+    if (series.approximate) cells[kApproximate] = "true";
+    is_mentioned_ = is_mentioned_ && series.continues;
+    if (series.approximate && style_ != Style::kJson && !series.offsets.empty() &&
+        !std::exchange(is_mentioned_, true))
+      mention_approximate(series.stream, series.measure, RowOffset(series.offsets[0]));
     for (size_t point = 0; point < series.offsets.size(); ++point) {
       cells[kStart] = std::to_string(series.offsets[point]);
       cells[kEnd] = std::to_string(series.offsets[point] + std::max<uint64_t>(series.window, 1));
@@ -76,11 +82,12 @@ class SeriesPrinter {
     kMin,
     kMean,
     kMax,
-    kMeasure
+    kMeasure,
+    kApproximate
   };
-  static constexpr std::array kNames = {"stream",    "start",   "end",          "count", "time",
-                                        "last_time", "channel", "channel_name", "value", "min",
-                                        "mean",      "max",     "measure"};
+  static constexpr std::array kNames = {
+      "stream",       "start", "end", "count", "time", "last_time", "channel",
+      "channel_name", "value", "min", "mean",  "max",  "measure",   "approximate"};
   // One that is empty does not apply.
   using Cells = std::array<std::string, kNames.size()>;
 
@@ -121,6 +128,7 @@ class SeriesPrinter {
   const Style style_;
   std::array<bool, kNames.size()> shown_{};
   TablePrinter table_;
+  bool is_mentioned_ = false;  // That the series in hand is approximate.
 };
 
 struct RunQuery {

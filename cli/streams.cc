@@ -22,6 +22,7 @@ Json json_of(const StreamInfo& stream) {
   json.update({{"id", stream.id},
                {"created", format_time(stream.created)},
                {"codec", stream.codec},
+               {"lossy", Json::array()},
                {"measures", Json::array()},
                {"rows", stream.accepted.value},
                {"durable", stream.durable.value},
@@ -36,6 +37,11 @@ Json json_of(const StreamInfo& stream) {
                {"retention", json_of(stream.retention)},
                {"effective_retention", json_of(stream.effective_retention)}});
   if (!stream.server.empty()) json["server"] = stream.server;
+  for (const LossyRange& range : stream.lossy) {
+    Json& added =
+        json["lossy"].emplace_back(Json{{"start", range.first.value}, {"bound", range.bound}});
+    if (range.end != RowOffset::max()) added["end"] = range.end.value;
+  }
   for (const MeasureInfo& measure : stream.measures) {
     json["measures"].push_back({{"id", measure.id},
                                 {"name", measure.name},
@@ -43,6 +49,26 @@ Json json_of(const StreamInfo& stream) {
                                 {"first", measure.first.value}});
   }
   return json;
+}
+
+// The latest bound, with its rows unless it is of them all: "abs=0.01@5000..".
+std::string loss_cell(std::span<const LossyRange> ranges) {
+  constexpr size_t kLongestBound = 32;
+  if (ranges.empty()) return "-";
+  const auto& [first, end, bound] = ranges.back();
+  std::string text = bound.size() > kLongestBound ? bound.substr(0, kLongestBound) + "..." : bound;
+  if (first > RowOffset() || end != RowOffset::max()) text += fmt::format("@{}..", first);
+  if (end != RowOffset::max()) text += std::to_string(end.value);
+  return ranges.size() > 1 ? fmt::format("{},+{}", text, ranges.size() - 1) : text;
+}
+
+// Most rigs have no images and no loss, and so do without their columns.
+void drop_if_empty(std::vector<std::vector<std::string>>& table, std::string_view title) {
+  const ptrdiff_t column = std::ranges::find(table[0], title) - table[0].begin();
+  if (std::any_of(table.begin() + 1, table.end(),
+                  [&](const auto& row) { return row[column] != "-"; }))
+    return;
+  for (std::vector<std::string>& row : table) row.erase(row.begin() + column);
 }
 
 std::vector<std::string> row_of(const StreamInfo& stream) {
@@ -55,11 +81,13 @@ std::vector<std::string> row_of(const StreamInfo& stream) {
   return {description.name,
           std::string(name_of(description.type)),
           std::to_string(description.channels.size()),
+          description.image.pixels() > 0 ? image_text(description.image) : "-",
           describe(description.clock),
           std::to_string(stream.accepted.value),
           std::to_string(stream.first.value),
           format_size(stream.stored_bytes),
           stream.stored_bytes == 0 ? "-" : fmt::format("{:.2f}", stream.ratio()),
+          loss_cell(stream.lossy),
           labels.empty() ? "-" : labels,
           measures};
 }
@@ -75,13 +103,14 @@ struct List {
     HARTLEY_ASSIGN(const Labels wanted, parse_labels(labels));
     HARTLEY_ASSIGN(const Client client, server.connect());
     HARTLEY_ASSIGN(const std::vector<StreamInfo> streams, client.list_streams(pattern, wanted));
-    std::vector<std::vector<std::string>> table = {{"NAME", "TYPE", "CHANNELS", "CLOCK", "ROWS",
-                                                    "EXPIRED", "STORED", "RATIO", "LABELS",
-                                                    "MEASURES"}};
+    std::vector<std::vector<std::string>> table = {{"NAME", "TYPE", "CHANNELS", "IMAGE", "CLOCK",
+                                                    "ROWS", "EXPIRED", "STORED", "RATIO", "LOSS",
+                                                    "LABELS", "MEASURES"}};
     for (const StreamInfo& stream : streams) {
       if (style == Style::kJson) fmt::print("{}\n", json_of(stream).dump());
       table.push_back(row_of(stream));
     }
+    for (const char* title : {"IMAGE", "LOSS"}) drop_if_empty(table, title);
     if (style == Style::kTable) print_table(table);
     return {};
   }

@@ -76,6 +76,7 @@ hartley_layer(daemon
   ingest/stream.cc
   ingest/stream_backfill.cc
   ingest/stream_failure.cc
+  ingest/stream_loss.cc
   ingest/stream_measure.cc
   ingest/stream_parcels.cc
   ingest/stream_replay.cc

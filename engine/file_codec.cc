@@ -39,6 +39,7 @@ Status decode_file(Engine& engine, HtyReader& reader, const DecodeHandlers& hand
       HARTLEY_TRY(handlers.gap({*end, first, error(Code::kGap, "they are not in the file")}));
     }
     end = frame.header.end();
+    if (handlers.header) HARTLEY_TRY(handlers.header(frame.header));
     if (job->status.ok()) return handlers.rows(job->decoded);
     return handlers.gap({first, *end, at_frame(job->status, frame.place)});
   };

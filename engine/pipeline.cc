@@ -19,6 +19,8 @@ constexpr size_t kFewMeasures = 5;
 constexpr uint64_t kMostWindowValues = uint64_t{1} << 18;
 // Measures that take more than this for a sample would hold up a frame.
 constexpr uint64_t kMostLightWork = 16;
+// Fewer settled rows would not save what a frame of their own costs.
+constexpr uint64_t kLeastLossyBytes = 512;
 
 uint64_t windows_before(const MeasureCursor& cursor, RowOffset end) {
   const RowOffset first_end = cursor.next + cursor.spec.window;
@@ -121,12 +123,24 @@ void Pipeline::set_chain(std::optional<Chain> chain) {
   chain_ = chain;
 }
 
-RowOffset Pipeline::flush() {
-  const RowOffset end = ring_->end();
-  if (chain_ && end > flushed()) {
-    flushes_.emplace_back(end, *chain_);
-  }
-  return end;
+void Pipeline::flush(RowOffset end) {
+  end = std::min(end, ring_->end());
+  if (chain_ && end > flushed()) flushes_.emplace_back(end, *chain_);
+}
+
+RowOffset Pipeline::flushable() const {
+  if (!settled_ || !chain_ || !chain_->loss.any()) return ring_->end();
+  return std::min(ring_->end(), std::max({flushed(), exact_end_, unmeasured()}));
+}
+
+bool Pipeline::is_lossy() const {
+  return (chain_ && chain_->loss.any()) ||
+         std::ranges::any_of(flushes_, [](const auto& flush) { return flush.second.loss.any(); });
+}
+
+void Pipeline::settle(RowOffset settled, RowOffset hurried) {
+  settled_ = std::max(settled_.value_or(RowOffset()), settled);
+  hurried_ = hurried;
 }
 
 void Pipeline::rewind(RowOffset framed) {
@@ -134,14 +148,24 @@ void Pipeline::rewind(RowOffset framed) {
   flushes_.clear();
 }
 
-RowOffset Pipeline::frame_end() const {
-  if (!flushes_.empty()) {
-    const auto& [end, chain] = flushes_.front();
-    return std::min(end_of_frame(description_, chain, framed_), end);
-  }
-  if (!chain_) return framed_;
-  const RowOffset full = end_of_frame(description_, *chain_, framed_);
-  return ring_->end() >= full ? full : framed_;
+Pipeline::NextFrame Pipeline::next_frame() const {
+  if (flushes_.empty() && !chain_) return {};
+  const Chain& chain = flushes_.empty() ? *chain_ : flushes_.front().second;
+  const RowOffset flush = flushes_.empty() ? RowOffset::max() : flushes_.front().first;
+  const bool is_spared = chain.loss.any() && framed_ < exact_end_;
+  const RowOffset end = std::min({end_of_frame(description_, chain, framed_), flush,
+                                  is_spared ? exact_end_ : RowOffset::max()});
+  if (end > ring_->end()) return {};
+  if (is_spared || !chain.loss.any() || !settled_ || end <= *settled_) return {end, is_spared};
+  if (flushes_.empty() || flush > hurried_) return {.awaited = end};
+  if (*settled_ > framed_ + kLeastLossyBytes / description_.row_bytes()) return {*settled_};
+  return {end, true};
+}
+
+bool Pipeline::frame_coming() const {
+  const NextFrame next = next_frame();
+  return next.end > framed_ || !flushes_.empty() ||
+         (next.awaited > framed_ && next.awaited <= unmeasured());
 }
 
 // Moves the cursor past breaks that leave no room for a window, and returns where the unbroken rows
@@ -180,6 +204,19 @@ RowOffset Pipeline::measured() const {
   return RowOffset(first_missing.value - 1);
 }
 
+RowOffset Pipeline::unmeasured() const {
+  RowOffset first = ring_->end();
+  for (MeasureCursor cursor : measures_) {
+    stretch_end(cursor);
+    if (!cursor.is_finished()) first = std::min(first, cursor.next);
+  }
+  for (const Out& out : out_) {
+    if (!out.results_waiting) continue;
+    for (const WindowRun& run : out.job->runs) first = std::min(first, run.results.first);
+  }
+  return first;
+}
+
 // All measures advance to one row, so that they share a job's rows and results come in order.
 RowOffset Pipeline::horizon(RowOffset target) {
   for (MeasureCursor& cursor : measures_) {
@@ -216,7 +253,8 @@ size_t Pipeline::window_jobs_out() const {
 }
 
 JobPtr Pipeline::cut(Lone windows) {
-  const RowOffset frame_stop = frame_end();
+  const NextFrame next = next_frame();
+  const RowOffset frame_stop = next.end;
   const bool with_frame = frame_stop > framed_;
   if (!with_frame && !(windows != Lone::kNever && windows_due())) return nullptr;
 
@@ -236,9 +274,9 @@ JobPtr Pipeline::cut(Lone windows) {
   job->rows = ring_->view(first, end);
   if (with_frame) {
     RowSpans rows = job->rows.slice(framed_, frame_stop);
-    job->frame = frame_input(description_,
-                             flushes_.empty() ? chain_.value_or(Chain()) : flushes_.front().second,
-                             framed_, std::move(rows.samples), std::move(rows.times),
+    const Chain chain = flushes_.empty() ? chain_.value_or(Chain()) : flushes_.front().second;
+    job->frame = frame_input(description_, next.is_exact ? chain.lossless() : chain, framed_,
+                             std::move(rows.samples), std::move(rows.times),
                              slice(ring_->marks(), framed_, frame_stop));
     framed_ = frame_stop;
     if (!flushes_.empty() && flushes_.front().first == framed_) flushes_.pop_front();

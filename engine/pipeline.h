@@ -26,7 +26,8 @@ struct MeasureCursor {
 // Cuts one stream's rows into jobs, and hands their output back in order. Not thread-safe.
 //
 // Where windows and frames begin and end depends only on the rows, the breaks and the flushes,
-// never on how the rows arrived or on when cut() was called.
+// never on how the rows arrived or on when cut() was called. The one exception is a flush of rows
+// that are not settled, which settle() explains.
 class Pipeline {
  public:
   // Rows will be added from `first`. Those before `framed` are in frames already.
@@ -55,20 +56,36 @@ class Pipeline {
   // Whether its windows get jobs of their own, which are marked as costly.
   bool is_costly() const { return is_costly_; }
 
-  // Ends the frame being filled, and returns where.
-  RowOffset flush();
+  // Ends the frame being filled, here or at `end` if that is sooner.
+  void flush(RowOffset end = RowOffset::max());
+  // How far a flush could go without making any row exact that its chain would not.
+  RowOffset flushable() const;
   // The rows from `framed` on will be cut into frames again. No job may be out.
   void rewind(RowOffset framed);
   // Rows before this have been cut into frames.
   RowOffset framed() const { return framed_; }
   // Rows before this have been cut into frames, or are due to be by a flush.
   RowOffset flushed() const { return flushes_.empty() ? framed_ : flushes_.back().first; }
-  bool frame_due() const { return frame_end() > framed_; }
+  bool frame_due() const { return next_frame().end > framed_; }
+  // It is due, or will be with no more rows, once work that is under way is done.
+  bool frame_coming() const;
   bool windows_due() const;
   // Every window that ends at or before this has been handed back.
   RowOffset measured() const;
+  // Every window that starts before this has been handed back. It is not past the ring's end.
+  RowOffset unmeasured() const;
   size_t jobs_out() const { return out_.size(); }
   size_t window_jobs_out() const;
+
+  // Whether any rows that are still to be cut have a lossy chain.
+  bool is_lossy() const;
+  // A lossy frame waits until its rows are before `settled`, as all are until this is first called.
+  // A flush that ends by `hurried` does not wait: its rows that are not settled stay exact.
+  void settle(RowOffset settled, RowOffset hurried);
+  // The end of the frame that is waiting for that, or else 0.
+  RowOffset awaited() const { return next_frame().awaited; }
+  // The rows before this lose nothing, whatever their chain.
+  void keep_exact(RowOffset end) { exact_end_ = end; }
 
   // The next job, or null. Windows share a job with the frame that holds their rows, so that those
   // cross the bus once, unless they are always to be in lone jobs.
@@ -93,7 +110,13 @@ class Pipeline {
     bool results_waiting = false;
   };
 
-  RowOffset frame_end() const;
+  struct NextFrame {
+    RowOffset end;  // Not past framed_, if none is due.
+    bool is_exact = false;
+    RowOffset awaited;
+  };
+
+  NextFrame next_frame() const;
   RowOffset stretch_end(MeasureCursor& cursor) const;
   RowOffset horizon(RowOffset target);
   void cut_windows(RowOffset horizon, Job& job);
@@ -106,6 +129,9 @@ class Pipeline {
   uint64_t longest_window_ = 1;
   bool is_costly_ = false;
   RowOffset framed_;
+  std::optional<RowOffset> settled_;
+  RowOffset hurried_;
+  RowOffset exact_end_;
   // Where frames must end, each with the chain for the rows before it.
   std::deque<std::pair<RowOffset, Chain>> flushes_;
   std::deque<Out> out_;

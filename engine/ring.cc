@@ -28,12 +28,6 @@ RowSpans RowSpans::slice(RowOffset from, RowOffset to) const {
   return {from, to - from, part(samples), part(times), leases};
 }
 
-RowOffset RowSpans::mismatch(const RowSpans& other) const {
-  uint64_t row = samples.mismatch(other.samples) / (samples.size() / rows);
-  if (times.size() > 0) row = std::min(row, times.mismatch(other.times) / sizeof(int64_t));
-  return first + row;
-}
-
 template <typename Visit>
 void Ring::Column::each_span(RowOffset first, RowOffset end, Visit&& visit) const {
   const uint64_t stop = end.value * row_bytes;

@@ -20,8 +20,6 @@ struct RowSpans {
   static RowSpans of(const RowBlock& block);
   RowOffset end() const { return first + rows; }
   RowSpans slice(RowOffset from, RowOffset to) const;
-  // The first row that differs from `other`, which covers the same rows; end() if none.
-  RowOffset mismatch(const RowSpans& other) const;
 };
 
 // A stream's recent rows, in blocks of the pool. Not thread-safe, but rows that have been written

@@ -35,10 +35,10 @@ class HtySink final : public Sink {
   Status write(const RowBlock& block) override {
     if (held_.end() != block.first) HARTLEY_TRY(write_held());
     for (RowOffset at = block.first; at < block.end();) {
-      const RowOffset stop =
-          std::min(block.end(), at + (rows_per_frame(description_) - held_.rows));
+      const RowOffset full = end_of_frame(description_, chain_, held_.rows > 0 ? held_.first : at);
+      const RowOffset stop = std::min(block.end(), full);
       extend(held_, slice(block, std::exchange(at, stop), stop));
-      if (held_.rows == rows_per_frame(description_)) HARTLEY_TRY(write_held());
+      if (stop == full) HARTLEY_TRY(write_held());
     }
     return {};
   }
@@ -46,6 +46,12 @@ class HtySink final : public Sink {
   Status write_frame(ByteView frame) override {
     HARTLEY_TRY(write_held());
     return writer_.write(frame);
+  }
+
+  Status note_loss(const Loss& loss) override {
+    if (loss != loss_) HARTLEY_TRY(write_held());
+    loss_ = loss;
+    return {};
   }
 
   Status finish() override {
@@ -57,12 +63,16 @@ class HtySink final : public Sink {
   Status write_held() {
     const RowBlock rows = std::exchange(held_, {});
     if (rows.rows == 0) return {};
-    return writer_.write(encode_frame(frame_input(description_, Codec().chain, rows), scratch_));
+    FrameInput input = frame_input(description_, chain_, rows);
+    input.header.loss = loss_;
+    return writer_.write(encode_frame(input, scratch_));
   }
 
   const Description description_;
+  const Chain chain_ = Codec().chain;
   HtyWriter writer_;
   RowBlock held_;
+  Loss loss_;  // That the held rows have had.
   Scratch scratch_;
 };
 

@@ -2,6 +2,7 @@
 #include "formats/rows.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "formats/readers.h"
 #include "kernels/codec/frame_cpu.h"
@@ -33,6 +34,16 @@ class PhysicalSink final : public Sink {
       }
     });
     return inner_->write(physical);
+  }
+
+  Status note_loss(const Loss& stored) override {
+    if (!stored.any() || stored.is_relative) return inner_->note_loss(stored);
+    Loss physical;
+    for (uint32_t c = 0; c < stored_.channel_count(); ++c) {
+      physical.bounds.push_back(std::min(stored.bound_of(c) * std::abs(stored_.channels[c].gain),
+                                         std::numeric_limits<double>::max()));
+    }
+    return inner_->note_loss(physical);
   }
 
   Status finish() override { return inner_->finish(); }

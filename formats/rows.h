@@ -7,6 +7,8 @@
 
 namespace hartley {
 
+struct Loss;
+
 enum class Format : uint8_t { kRaw, kCsv, kTsv, kWav, kHty, kNpy, kFlac, kEdf, kWfdb };
 Result<Format> parse_format(std::string_view name);
 // A .gz at the end is not looked past.
@@ -96,6 +98,8 @@ class Sink {
   virtual Status write(const RowBlock& block) = 0;
   // Rows that are in a frame. A .hty file takes it as it is.
   virtual Status write_frame(ByteView frame);
+  // The rows that are written next have had this loss. A .hty file records it, and adds none.
+  virtual Status note_loss(const Loss&) { return {}; }
   virtual Status finish() { return {}; }
 };
 

@@ -14,6 +14,7 @@ hartley_layer(kernels
   codec/frame_cpu.cc
   codec/group_host.cc
   codec/loops_cpu.cc
+  codec/loss.cc
   codec/marks.cc
   codec/rans_cpu.cc
   codec/team_cpu.cc

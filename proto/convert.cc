@@ -169,6 +169,12 @@ void to_proto(const StreamInfo& info, v1::Stream& out) {
   out.set_first_offset(info.first.value);
   out.set_backfill_rows(info.backfill_rows);
   out.set_server(info.server);
+  for (const LossyRange& range : info.lossy) {
+    v1::LossyRange& added = *out.add_lossy();
+    added.set_first_offset(range.first.value);
+    if (range.end != RowOffset::max()) added.set_end_offset(range.end.value);
+    added.set_bound(range.bound);
+  }
   put_retention(info.retention, *out.mutable_retention());
   put_retention(info.effective_retention, *out.mutable_effective_retention());
   if (info.earliest_expired_time) out.set_earliest_expired_time(*info.earliest_expired_time);
@@ -198,6 +204,11 @@ Result<StreamInfo> from_proto(const v1::Stream& message) {
   for (const v1::Measure& measure : message.measures()) {
     info.measures.push_back(
         {measure.id(), measure.spec(), measure.name(), RowOffset(measure.first_offset())});
+  }
+  for (const v1::LossyRange& range : message.lossy()) {
+    info.lossy.push_back({RowOffset(range.first_offset()),
+                          range.has_end_offset() ? RowOffset(range.end_offset()) : RowOffset::max(),
+                          range.bound()});
   }
   return info;
 }
@@ -286,6 +297,7 @@ void to_proto(const ResultBlock& block, v1::ResultBlock& out) {
   out.set_windows(block.windows);
   out.set_channels(block.channels);
   out.set_width(block.width);
+  out.set_approximate(block.approximate);
   out.mutable_values()->Add(block.values.begin(), block.values.end());
   out.mutable_times()->Add(block.times.begin(), block.times.end());
   Reason described = Reason::kNone;
@@ -307,7 +319,8 @@ Result<ResultBlock> from_proto(const v1::ResultBlock& message) {
                     {message.values().begin(), message.values().end()},
                     values_of<Reason>(bytes_of(message.reasons())),
                     {message.times().begin(), message.times().end()},
-                    message.width()};
+                    message.width(),
+                    message.approximate()};
   if (block.values.size() != block.windows * block.values_per_window() ||
       (!block.times.empty() && block.times.size() != block.windows)) {
     return error(Code::kInvalid, "the daemon sent results of the wrong size at offset {}",

@@ -85,6 +85,7 @@ void to_proto(const Series& series, v1::Series& out) {
   to_proto(series.gaps, *out.mutable_gaps());
   out.set_spec(series.spec);
   out.set_continues(series.continues);
+  out.set_approximate(series.approximate);
 }
 
 Result<Series> from_proto(const v1::Series& message) {
@@ -106,7 +107,8 @@ Result<Series> from_proto(const v1::Series& message) {
                 list_of(message.max()),
                 from_proto(message.gaps()),
                 message.spec(),
-                message.continues()};
+                message.continues(),
+                message.approximate()};
   const size_t points = series.offsets.size();
   const size_t steps = series.counts.empty() ? 0 : points;
   if (series.channel_names.size() != series.channels.size() || series.counts.size() != steps ||

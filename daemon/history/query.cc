@@ -101,6 +101,8 @@ class StreamQuery {
 
  private:
   using Walk = std::function<Status(const RowRange&, Gatherer&)>;
+  // Of the rows or windows that start from the first offset up to the second.
+  using IsApproximate = std::function<bool(RowOffset, RowOffset)>;
 
   // With no start, what has expired before the first that is left is no gap.
   RowRange range_of(SeriesId series, RowOffset born) const {
@@ -115,11 +117,13 @@ class StreamQuery {
 
   Status give_samples() {
     const bool has_all = query_.channels.empty() && query_.channel_names.empty();
-    return give(head_, range_of(kSamples, RowOffset()), outline_samples(),
-                [&](const RowRange& range, Gatherer& gatherer) {
-                  return walk_samples(reading_, has_all ? std::vector<uint32_t>() : head_.channels,
-                                      range, gatherer);
-                });
+    return give(
+        head_, range_of(kSamples, RowOffset()), outline_samples(),
+        [&](const RowRange& range, Gatherer& gatherer) {
+          return walk_samples(reading_, has_all ? std::vector<uint32_t>() : head_.channels, range,
+                              gatherer);
+        },
+        from_lossy_rows(1));
   }
 
   Status give_stored(const StreamMeasures& lineage) {
@@ -128,14 +132,34 @@ class StreamQuery {
     };
     RowRange range = range_of(lineage.front().id, lineage.front().born);
     range.end = std::min(range.end, lineage.back().end());
-    return give(head_of(lineage.front()), range, walk, walk);
+    return give(head_of(lineage.front()), range, walk, walk, [&](RowOffset first, RowOffset last) {
+      return std::ranges::any_of(lineage, [&](const StreamMeasure& measure) {
+        return stream_.has_approximate_results(measure.id, first, last);
+      });
+    });
   }
 
   Status give_tried(const MeasureSpec& spec) {
-    return give(head_of(spec), range_of(kSamples, RowOffset()), outline_samples(),
-                [&](const RowRange& range, Gatherer& gatherer) {
-                  return walk_trial(reading_, spec, range, gatherer);
-                });
+    return give(
+        head_of(spec), range_of(kSamples, RowOffset()), outline_samples(),
+        [&](const RowRange& range, Gatherer& gatherer) {
+          return walk_trial(reading_, spec, range, gatherer);
+        },
+        from_lossy_rows(spec.window));
+  }
+
+  IsApproximate from_lossy_rows(uint64_t window) const {
+    return [this, window](RowOffset first, RowOffset last) {
+      return stream_.has_lossy_rows(first, last + window);
+    };
+  }
+
+  // No row or window of the part starts after this.
+  RowOffset last_start(const Series& part, const RowRange& range) const {
+    RowOffset end(part.offsets.back() + 1);
+    if (part.step_rows > 0) end = RowOffset(round_up(end.value, part.step_rows));
+    if (query_.step_time > Duration()) end = range.end;
+    return RowOffset(std::min(end, range.end).value - 1);
   }
 
   Walk outline_samples() const {
@@ -154,7 +178,8 @@ class StreamQuery {
     return head;
   }
 
-  Status give(Series head, const RowRange& range, const Walk& outline, const Walk& walk) {
+  Status give(Series head, const RowRange& range, const Walk& outline, const Walk& walk,
+              const IsApproximate& is_approximate) {
     head.step_rows = query_.step_rows;
     if (query_.points > 0) {
       Outline found;
@@ -169,7 +194,15 @@ class StreamQuery {
       return error(Code::kLimit, "a step has {} values, and the limit is {}; choose fewer channels",
                    head.values_per_point(), kMostStepValues);
     }
-    Steps steps(description_, std::move(head), query_.step_time, emit_);
+    const TakeSeries emit = [&](const Series& part) {
+      if (part.offsets.empty() ||
+          !is_approximate(RowOffset(part.offsets[0]), last_start(part, range)))
+        return emit_(part);
+      Series marked = part;
+      marked.approximate = true;
+      return emit_(marked);
+    };
+    Steps steps(description_, std::move(head), query_.step_time, emit);
     HARTLEY_TRY(walk(range, steps));
     return steps.finish();
   }

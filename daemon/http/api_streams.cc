@@ -32,6 +32,11 @@ Json stream_json(const Stream& stream, const Alerts::Standing& alerts) {
   json["raw_bytes"] = now.raw_bytes;
   json["stored_bytes"] = now.stored_bytes;
   json["ratio"] = StreamInfo{.raw_bytes = now.raw_bytes, .stored_bytes = now.stored_bytes}.ratio();
+  for (const LossyRange& range : now.lossy) {
+    Json& added =
+        json["lossy"].emplace_back(Json{{"start", range.first.value}, {"bound", range.bound}});
+    if (range.end != RowOffset::max()) added["end"] = range.end.value;
+  }
   if (now.standing.last_row != 0) json["last_row"] = now.standing.last_row;
   json["state"] = !now.standing.failure.ok() ? "failed"
                   : !alerts.firing.empty()   ? "firing"

@@ -99,6 +99,7 @@ Json to_json(const Watch& watch) {
 void add_series(const Series& part, Json& all) {
   if (!part.continues) all.push_back(head_json(part));
   Json& series = all.back();
+  if (part.approximate) series["approximate"] = true;
   append_all(series, "offsets", part.offsets);
   append_all(series, "counts", part.counts);
   append_all(series, "times", part.times);

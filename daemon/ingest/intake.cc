@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "kernels/codec/frame_cpu.h"
 #include "kernels/core/clock.h"
 #include "kernels/core/error.h"
 
@@ -80,9 +81,28 @@ Result<RowSpans> rows_of(const Chunk& chunk, const Description& description) {
   return rows;
 }
 
+Result<RecalledFrame> RecalledFrame::of(ByteView frame) {
+  HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
+  Scratch scratch;
+  RecalledFrame recalled;
+  HARTLEY_ASSIGN(recalled.rows, decode_frame(frame, scratch));
+  const FrameHeader& header = view.header;
+  recalled.tolerance = {header.loss, header.type, header.channels, recalled.rows.samples};
+  return recalled;
+}
+
+RowOffset first_difference(const RowSpans& rows, const RowSpans& kept, const Tolerance& tolerance) {
+  const RowSpans given = rows.slice(kept.first, kept.end());
+  uint64_t row =
+      tolerance.mismatch(given.samples, kept.samples) / (kept.samples.size() / kept.rows);
+  if (kept.times.size() > 0)
+    row = std::min(row, given.times.mismatch(kept.times) / sizeof(int64_t));
+  return kept.first + row;
+}
+
 Status check_resend(const RowSpans& rows, const Marks& marks, const RowSpans& kept,
-                    const Marks& kept_marks) {
-  RowOffset differs = rows.slice(kept.first, kept.end()).mismatch(kept);
+                    const Marks& kept_marks, const Tolerance& tolerance) {
+  RowOffset differs = first_difference(rows, kept, tolerance);
   const Marks sent = marks_within(marks, kept.first, kept.end());
   for (const Anchor& anchor : sent.anchors) {
     const auto found =

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/ring.h"
+#include "kernels/codec/loss.h"
 
 namespace hartley {
 
@@ -22,9 +23,21 @@ struct Chunk {
 // Checks the chunk against the stream, and gives its rows.
 Result<RowSpans> rows_of(const Chunk& chunk, const Description& description);
 
-// Fails unless `kept`, which covers some of the chunk's rows, equals them and has their marks.
+// A stored frame's rows, for comparing others with.
+struct RecalledFrame {
+  RowBlock rows;
+  Tolerance tolerance;
+
+  static Result<RecalledFrame> of(ByteView frame);
+};
+
+// The first row of `kept` that is not what the stream would have of `rows`, which cover it; or else
+// its end.
+RowOffset first_difference(const RowSpans& rows, const RowSpans& kept, const Tolerance& tolerance);
+
+// Fails unless `kept`, which covers some of the chunk's rows, matches them and has their marks.
 Status check_resend(const RowSpans& rows, const Marks& marks, const RowSpans& kept,
-                    const Marks& kept_marks);
+                    const Marks& kept_marks, const Tolerance& tolerance = {});
 
 // Rows that have arrived beyond a hole wait in the ring, past its end. Not thread-safe.
 class Intake {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "daemon/ingest/intake.h"
 #include "hartley/stream.h"
 
 namespace hartley {
@@ -56,8 +57,7 @@ struct Link {
   // How far the chunk in hand has been taken, if not all of it could be.
   std::optional<RowOffset> stalled_at;
   bool wants_retry = false;
-  // Stored rows, for comparing a resend with.
-  RowBlock recalled;
+  RecalledFrame recalled;
   bool recalling = false;
 };
 

@@ -13,6 +13,9 @@ constexpr std::chrono::milliseconds kRetry{2};
 constexpr std::chrono::milliseconds kJournalRetry{25};
 // More rows than this skip the journal if a frame is about to make them durable.
 constexpr uint64_t kMostDoubledBytes = uint64_t{64} << 10;
+// Every row of a lossy stream goes through the journal, this many frames' worth to a sync. Only one
+// record is ever on its way, so that a failure leaves no hole before rows that were written.
+constexpr uint64_t kMostJournaledFrames = 4;
 // Results are stored with their frames, or sooner once there are this many.
 constexpr size_t kMostHeldResultBytes = size_t{256} << 10;
 // More writers than this would flood the store if their frames all ended at once.
@@ -42,6 +45,7 @@ void Stream::pump() {
     if (awake_->replay) replay();
     if (inbox_) serve_inbox(now);
     end_frame_if_old(now);
+    settle(now);
     cut_jobs(now);
     journal(now);
     save_results();
@@ -95,12 +99,19 @@ void Stream::end_frame_if_old(Instant now) {
   Instant due = awake_->unframed_since + frame_age_;
   if (writers > kManyWriters) {
     due -= std::chrono::duration_cast<Duration>(frame_age_ * (1 - awake_->patience) / 2);
-    const auto held = static_cast<double>((accepted_ - pipeline.flushed()) * row_cost() * writers);
+    const auto held =
+        static_cast<double>((pipeline.flushable() - pipeline.flushed()) * row_cost() * writers);
     if (services_.engine.pool().used_bytes() > pool / 4 &&
         held > (0.5 + awake_->patience) * static_cast<double>(pool) / 2)
       due = std::min(due, awake_->unframed_since + kLeastSlowFrameAge);
   }
-  now >= due ? void(pipeline.flush()) : pump_again_by(due);
+  if (now >= due) pipeline.flush(pipeline.flushable());
+  if (pipeline.flushed() >= accepted_) return;
+  now >= due ? begin_frame() : pump_again_by(due);
+  if (!pipeline.is_lossy()) return;
+  // The rows of a window that is not yet full wait for it, as long as rows keep coming.
+  const Instant idle = awake_->last_accepted + frame_age_;
+  now >= idle ? pipeline.flush() : pump_again_by(idle);
 }
 
 // Borrowed rows that no work under way will free are copied, since only more rows would free them,
@@ -130,7 +141,8 @@ void Stream::cut_jobs(Instant now) {
       awake_->is_fast = now < deadline;
       awake_->last_frame_cut = awake_->unframed_since = now;
     } else if (pipeline.measured() < std::min(pipeline.framed(), pipeline.ring().end()) ||
-               awake_->limit <= accepted_) {
+               awake_->limit <= accepted_ ||
+               (pipeline.is_lossy() && pipeline.unmeasured() < pipeline.awaited())) {
       // The measures are behind, so they get all the lanes, or their share of them if they are
       // costly.
       if (out >= (pipeline.is_costly() ? engine.costly_share() : engine.lanes())) return;
@@ -145,6 +157,7 @@ void Stream::cut_jobs(Instant now) {
     job->is_urgent = is_prompt && !job->frame;
     if (engine.run_if_slight(*job)) {
       take_output(*job);
+      settle(now);
       continue;
     }
     if (job->frame) job->frame->header.bookmark = awake_->bookmarks.at(job->frame->header.end());
@@ -169,6 +182,7 @@ void Stream::take_output(const Job& job) {
     for (WindowRun& run : done->runs) {
       const auto cursor = std::ranges::find(cursors_, run.results.measure, &MeasureCursor::id);
       if (cursor != cursors_.end()) cursor->pass(run.results);
+      note_remeasured(run.results);
       results_end_ = std::max(results_end_, run.results.end());
       has_news_ = true;
       results_.add(std::move(run.results));
@@ -203,16 +217,22 @@ void Stream::journal(Instant now) {
   const bool frame_coming = pipeline.frame_due() && results_.bytes() == 0;
   const RowOffset covered = frame_coming ? accepted_ : std::max(pipeline.framed(), durable_);
   if ((covered - durable_) * row_cost() > kMostDoubledBytes) return;
-  if (const Instant due = awake_->last_journaled + services_.config.commit_interval; now < due) {
+  const uint64_t most =
+      rows_per_frame(description_) * (pipeline.is_lossy() ? kMostJournaledFrames : 1);
+  const bool is_behind = pipeline.is_lossy() && accepted_ - durable_ >= most;
+  if (const Instant due = awake_->last_journaled + services_.config.commit_interval;
+      now < due && !is_behind) {
     return pump_again_by(due);
   }
   if (services_.journal.is_spent()) return pump_again_by(now + kJournalRetry);
 
-  const RowOffset end = std::min(accepted_, durable_ + rows_per_frame(description_));
+  const RowOffset end = std::min(accepted_, durable_ + most);
   const uint64_t bytes = (end - durable_) * row_cost();
   awake_->journaling = true;
   awake_->last_journaled = now;
-  if (!pipeline.frame_due()) awake_->bookmarks.thin(pipeline.framed(), end);
+  // A lossy frame may yet end with the durable rows, and then needs their bookmark.
+  if (!pipeline.frame_due())
+    awake_->bookmarks.thin(pipeline.framed(), pipeline.is_lossy() ? durable_ : end);
   services_.store.append_rows(
       id_, {pipeline.ring().copy(durable_, end), awake_->bookmarks.at(end)},
       event([this, end, now, bytes, held = services_.journal.hold(bytes)](const Status& status) {
@@ -227,8 +247,9 @@ void Stream::journal(Instant now) {
 void Stream::save_results() {
   // A measure's results must not reach the store before the record that names it.
   if (results_.bytes() == 0 || results_.is_saving() || saves_ > 0) return;
-  const bool all =
-      std::exchange(awake_->save_all_results, false) || results_.bytes() >= kMostHeldResultBytes;
+  const bool all = std::exchange(awake_->save_all_results, false) ||
+                   results_.bytes() >= kMostHeldResultBytes ||
+                   results_.first_held() < awake_->pipeline->awaited();
   std::vector<SharedResults> blocks = results_.begin_save(all ? kept() : extent_.end);
   if (blocks.empty()) return;
   services_.store.append_results(id_, std::move(blocks), event([this](const Status& status) {
@@ -261,8 +282,8 @@ void Stream::relieve() {
     awake_->save_all_results = services_.output.is_spent();
     const bool crowds =
         services_.engine.pool().is_short() && pipeline.ring().account().above_floor();
-    if ((crowds || awake_->blocked_since) && !frames_in_flight() && !pipeline.frame_due())
-      pipeline.flush();
+    if ((crowds || awake_->blocked_since) && !frames_in_flight() && !pipeline.frame_coming())
+      pipeline.flush(pipeline.flushable());
   })();
 }
 
@@ -341,9 +362,10 @@ void Stream::announce_events() {
 
 RowBlock Stream::unframed_rows(RowOffset first, RowOffset end) const {
   const std::lock_guard lock(mutex_);
+  end = std::min(end, first + rows_per_frame(description_));
   if (tail_ && first >= extent_.end) return slice(tail_->rows, first, end);
   if (!awake_ || first < extent_.end) return {};
-  return awake_->pipeline->ring().copy(first, std::min(end, first + rows_per_frame(description_)));
+  return awake_->pipeline->ring().copy(first, end);
 }
 
 Result<Stream::Results> Stream::results(uint32_t measure, RowOffset from, uint32_t most) const {
@@ -364,6 +386,7 @@ Result<Stream::Results> Stream::results(uint32_t measure, RowOffset from, uint32
     lock.lock();
   }
   if (found.block.windows == 0 && !found.gap) results_.copy(measure, from, most, found.block);
+  mark_approximate(found.block);
   // Looked at last, so that nothing can expire unseen in between.
   const std::optional<Absence> absent = services_.store.absence(id_, measure, from);
   const RowOffset first = found.gap                 ? found.gap->first
@@ -383,7 +406,10 @@ Stream::Gauges Stream::gauges(bool with_results) const {
                 usage.first,
                 extent_.raw_bytes - std::min(extent_.raw_bytes, usage.expired_raw_bytes),
                 backfill_rows()};
-  gauges.is_slowed = awake_ && awake_->blocked_since && awake_->pipeline->measured() < extent_.end;
+  gauges.is_slowed =
+      awake_ && awake_->blocked_since &&
+      awake_->pipeline->measured() < std::max(extent_.end, awake_->pipeline->awaited());
+  gauges.lossy = record_.lossy;
   for (const MeasureCursor& cursor : cursors_) {
     const ResultBuffer::Latest* latest = results_.latest(cursor.id);
     if (with_results && latest != nullptr && !cursor.is_retired())

@@ -7,7 +7,8 @@
 // Thread-safe. Every event takes the lock, notes what happened and calls pump(), which starts
 // whatever can now be started. stream.cc has that, stream_writers.cc the writers' side,
 // stream_replay.cc waking and sleeping, stream_failure.cc riding out a store that fails,
-// stream_settings.cc the record, stream_backfill.cc the backfills, and stream_parcels.cc Append.
+// stream_settings.cc the record, stream_backfill.cc the backfills, stream_loss.cc lossy codecs, and
+// stream_parcels.cc Append.
 #pragma once
 
 #include "daemon/ingest/intake.h"
@@ -99,6 +100,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   };
   Result<Results> results(uint32_t measure, RowOffset from, uint32_t most) const;
 
+  // Whether any of the rows [first, end) may be in a lossy frame.
+  bool has_lossy_rows(RowOffset first, RowOffset end) const;
+  // Whether a window that starts from `first` up to `last` may have been measured from such rows.
+  bool has_approximate_results(uint32_t measure, RowOffset first, RowOffset last) const;
+
   struct Backfill {
     StreamMeasure measure;
     RowOffset next;  // Its windows that start before this are done.
@@ -118,6 +124,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
     uint64_t backfill_rows = 0;
     bool is_slowed = false;  // Its writer waits for rows that only its measures still need.
     std::vector<std::pair<std::string, ResultBuffer::Latest>> latest;
+    std::vector<LossyRange> lossy;
   };
   Gauges gauges(bool with_results) const;
 
@@ -132,6 +139,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   struct Inbox;
   // What exists only while the stream is awake.
   struct Awake {
+    struct Flush {
+      RowOffset end;
+      Instant due;
+    };
+
     std::unique_ptr<Pipeline> pipeline;
     std::shared_ptr<Replay> replay;
     Intake intake;
@@ -141,6 +153,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
     std::optional<RowOffset> flush_at;
     // When the oldest row that is in no frame arrived, or a little later.
     Instant unframed_since;
+    Instant last_accepted = Instant::clock::now();
+    Flush oldest_flush;   // Of lossy rows, and when it stops waiting for their measures.
+    RowOffset lossy_end;  // The ring's rows before this may have come from lossy frames.
     Instant last_frame_cut;
     bool is_fast = false;  // Its last two frames were cut within the batch deadline.
     double patience = 1;   // From 0 to 1, drawn afresh for each frame.
@@ -173,6 +188,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // Every row is in a stored frame, or else where the store had it at start.
   bool is_framed() const {
     return tail_ ? !awake_ || !frames_in_flight() : extent_.end == accepted_;
+  }
+  // The ring has the rows from here on as they arrived.
+  RowOffset first_exact() const {
+    return std::max(awake_->pipeline->ring().begin(), awake_->lossy_end);
   }
   uint64_t row_cost() const {
     return description_.row_bytes() + (description_.timestamped() ? 8 : 0);
@@ -236,6 +255,14 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Result<std::vector<MeasureSpec>> resolve_measures(const Measures& wanted) const;
   void set_frame_age();
   void publish_measures(std::span<const MeasureSpec> specs);
+
+  // The record's ranges, were the rows from now on to have this loss.
+  Result<std::vector<LossyRange>> lossy_ranges_with(const Loss& loss) const;
+  void spare_earlier_rows();
+  void settle(Instant now);
+  void note_remeasured(const ResultBlock& block);
+  bool is_approximate(uint32_t id, RowOffset first, RowOffset last) const;
+  void mark_approximate(ResultBlock& block) const;
 
   void restore_backfill(MeasureRecord& record);
   void add_backfills(std::span<const MeasureSpec> specs, RowOffset from);

@@ -37,6 +37,7 @@ void Stream::retry_if_due(Instant now) {
   if (is_unsaved_) save_locked(nullptr);
   if (!awake_) return;
   awake_->pipeline->rewind(extent_.end);
+  spare_earlier_rows();
   awake_->pipeline->flush();
 }
 

@@ -30,6 +30,8 @@ Status Stream::start_pipeline(RowOffset first) {
   awake_->pipeline =
       std::make_unique<Pipeline>(services_.engine.pool(), description_, first, extent_.end);
   awake_->pipeline->set_chain(chain_);
+  if (services_.store.is_durable()) awake_->pipeline->settle(extent_.end, RowOffset());
+  spare_earlier_rows();
   return awake_->pipeline->set_measures(cursors_);
 }
 
@@ -55,7 +57,8 @@ void Stream::replay() {
     }
     if (room < replay.rows.end()) {
       // Rows from the journal leave the ring only in a frame.
-      if (services_.engine.pool().is_short() && !frames_in_flight()) awake_->pipeline->flush();
+      if (services_.engine.pool().is_short() && !frames_in_flight())
+        awake_->pipeline->flush(awake_->pipeline->flushable());
       return pump_again_soon();
     }
   }
@@ -98,10 +101,11 @@ void Stream::read_for_replay() {
   const std::shared_ptr<Replay> replay = awake_->replay;
   replay->reading = true;
   auto finish = event([this, replay](const Status& status, RowOffset end, RowBlock& rows,
-                                     const std::optional<Bookmark>& bookmark) {
+                                     const FrameHeader& header) {
     replay->reading = false;
     replay->rows = std::move(rows);
-    if (bookmark) awake_->bookmarks.add(*bookmark);
+    if (header.bookmark) awake_->bookmarks.add(*header.bookmark);
+    if (header.loss.any()) awake_->lossy_end = header.end();
     if (status.ok()) return;
     if (status.code() != Code::kDamaged && status.code() != Code::kNotFound) return fail(status);
     if (status.code() == Code::kDamaged) {
@@ -114,16 +118,17 @@ void Stream::read_for_replay() {
       [replay, finish, from = awake_->pipeline->ring().end(), end = extent_.end]() mutable {
         FrameWalk::Step step{.end = end};
         RowBlock rows;
-        std::optional<Bookmark> bookmark;
+        FrameHeader header;
         const Status status = [&]() -> Status {
           HARTLEY_ASSIGN(step, replay->walk.at(from, end));
           if (step.gap) return step.gap->cause;
           Scratch scratch;
           HARTLEY_ASSIGN(rows, decode_frame(*step.frame, scratch));
-          if (step.end == end) bookmark = parse_frame(*step.frame)->header.bookmark;
+          header = parse_frame(*step.frame)->header;
+          if (step.end != end) header.bookmark.reset();
           return {};
         }();
-        finish(status, step.end, rows, bookmark);
+        finish(status, step.end, rows, header);
       });
 }
 

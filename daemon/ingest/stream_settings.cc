@@ -122,11 +122,12 @@ Result<std::shared_ptr<Stream>> Stream::create(Services& services, const StreamS
   HARTLEY_TRY(check_retention(spec.retention));
   HARTLEY_ASSIGN(const Codec codec, first_codec(spec, services.config));
   // SQLite keeps the id as a signed key, and the ledger has 0 for itself.
-  const StreamRecord record{.id = StreamId{random_number() % INT64_MAX + 1},
-                            .description = spec.description,
-                            .codec = codec.spec,
-                            .created = wall_time(),
-                            .retention = spec.retention};
+  StreamRecord record{.id = StreamId{random_number() % INT64_MAX + 1},
+                      .description = spec.description,
+                      .codec = codec.spec,
+                      .created = wall_time(),
+                      .retention = spec.retention};
+  if (codec.chain.loss.any()) record.lossy.push_back({.bound = codec.chain.loss.text()});
   const std::shared_ptr<Stream> stream(new Stream(services, {record}, {}, codec.chain));
   HARTLEY_TRY(stream->change_measures(spec.measures, false));
   return stream;
@@ -171,6 +172,8 @@ Status Stream::update(const StreamUpdate& update, Store::Done done) {
   HARTLEY_TRY(named(check_labels(labels)));
   HARTLEY_ASSIGN(const Codec codec,
                  parse_codec(update.codec.empty() ? record_.codec : update.codec, description_));
+  Result<std::vector<LossyRange>> lossy = lossy_ranges_with(codec.chain.loss);
+  HARTLEY_TRY(named(lossy.status()));
   if (update.backfill && record_.measures.size() > kMostRetiredMeasures / 2) {
     return named(
         error(Code::kLimit, "it has had over {} measures and backfills", kMostRetiredMeasures / 2));
@@ -188,10 +191,13 @@ Status Stream::update(const StreamUpdate& update, Store::Done done) {
 
   record_.description.labels = std::move(labels);
   record_.codec = codec.spec;
+  record_.lossy = *std::move(lossy);
   record_.retention = updated(record_.retention, update);
   set_frame_age();
   chain_ = codec.chain;
   if (awake_) awake_->pipeline->set_chain(chain_);
+  // The rows that a replay has yet to bring are before the change too.
+  if (awake_ && tail_) spare_earlier_rows();
   save_locked(std::move(done));
   pump();
   return {};
@@ -354,6 +360,7 @@ StreamInfo Stream::info_locked() const {
   info.result_bytes = usage.result_bytes;
   info.first = usage.first;
   info.backfill_rows = backfill_rows();
+  info.lossy = record_.lossy;
   if (services_.cluster != nullptr) info.server = services_.cluster->address();
   const std::optional<Absence> gone = services_.store.absence(id_, kSamples, RowOffset());
   if (info.first > RowOffset() && description_.clock.kind != Clock::Kind::kNone && gone &&

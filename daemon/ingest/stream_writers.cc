@@ -4,7 +4,6 @@
 #include "daemon/ingest/receipts.h"
 #include "daemon/ingest/stream.h"
 #include "formats/time_text.h"
-#include "kernels/codec/frame_cpu.h"
 
 namespace hartley {
 namespace {
@@ -79,7 +78,7 @@ Result<bool> Stream::take(const std::shared_ptr<Link>& link, const Chunk& chunk)
   Ring& ring = awake_->pipeline->ring();
   const bool crowded = ring.marks().size() + chunk.marks.size() > kMostHeldMarks ||
                        awake_->bookmarks.size() >= kMostHeldBookmarks;
-  if (crowded && (frames_in_flight() || awake_->journaling || awake_->pipeline->frame_due()))
+  if (crowded && (frames_in_flight() || awake_->journaling || awake_->pipeline->frame_coming()))
     return false;
   if (ring.marks().size() + chunk.marks.size() > kMostHeldMarks) {
     return error(Code::kLimit,
@@ -89,7 +88,7 @@ Result<bool> Stream::take(const std::shared_ptr<Link>& link, const Chunk& chunk)
 
   RowOffset at = link->stalled_at.value_or(rows.first);
   HARTLEY_ASSIGN(at, compare_with_store(link, rows, chunk.marks, at));
-  if (at >= ring.begin()) {
+  if (at >= first_exact()) {
     HARTLEY_ASSIGN(at, awake_->intake.place(ring, rows, chunk.marks, at, awake_->limit));
   }
   link->stalled_at = at < rows.end() ? std::optional(at) : std::nullopt;
@@ -109,21 +108,22 @@ Result<bool> Stream::take(const std::shared_ptr<Link>& link, const Chunk& chunk)
   return true;
 }
 
-// Compares the rows that have left the ring, and returns how far it got.
+// Compares the rows that the ring no longer has as they arrived, and returns how far it got.
 Result<RowOffset> Stream::compare_with_store(const std::shared_ptr<Link>& link,
                                              const RowSpans& rows, const Marks& marks,
                                              RowOffset from) {
-  const RowOffset end = std::min(rows.end(), awake_->pipeline->ring().begin());
-  const RowBlock& kept = link->recalled;
+  const RowOffset end = std::min(rows.end(), first_exact());
+  const RowBlock& kept = link->recalled.rows;
   if (from < end && kept.first <= from && from < kept.end()) {
     const RowOffset stop = std::min(rows.end(), kept.end());
-    HARTLEY_TRY(check_resend(rows, marks, RowSpans::of(kept).slice(from, stop), kept.marks));
+    HARTLEY_TRY(check_resend(rows, marks, RowSpans::of(kept).slice(from, stop), kept.marks,
+                             link->recalled.tolerance));
     from = stop;
   }
   if (from >= kept.end()) link->recalled = {};
   if (from >= end || std::exchange(link->recalling, true)) return from;
 
-  auto finish = event([this, link, from](Result<RowBlock>& block) {
+  auto finish = event([this, link, from](Result<RecalledFrame>& block) {
     link->recalling = false;
     if (block.ok()) {
       link->recalled = *std::move(block);
@@ -135,11 +135,10 @@ Result<RowOffset> Stream::compare_with_store(const std::shared_ptr<Link>& link,
   });
   services_.readers.post(
       [walk = FrameWalk(services_.store, id_), finish, from, framed = extent_.end]() mutable {
-        Result<RowBlock> block = [&]() -> Result<RowBlock> {
+        Result<RecalledFrame> block = [&]() -> Result<RecalledFrame> {
           HARTLEY_ASSIGN(const FrameWalk::Step step, walk.at(from, framed));
           if (step.gap) return step.gap->cause;
-          Scratch scratch;
-          return decode_frame(*step.frame, scratch);
+          return RecalledFrame::of(*step.frame);
         }();
         finish(block);
       });
@@ -156,6 +155,7 @@ void Stream::note_accepted() {
         static_cast<double>((ring.end() - accepted_) * row_cost()));
     accepted_ = ring.end();
     last_row_ = wall_time();
+    awake_->last_accepted = Instant::clock::now();
     awake_->gap_since.reset();
     row_watchers_.poke(id_);
     if (services_.engine.pool().is_short()) services_.relieve();
@@ -195,7 +195,9 @@ void Stream::raise_limit(Instant now) {
     services_.metrics.backpressure_seconds.Increment(seconds_between(*awake_->blocked_since, now));
   awake_->blocked_since = blocked ? std::optional(now) : std::nullopt;
   // Its own work will make room. Failing that, only other streams can.
-  if (blocked && !frames_in_flight() && awake_->pipeline->jobs_out() == 0) pump_again_soon();
+  if (blocked && !frames_in_flight() && awake_->pipeline->jobs_out() == 0 &&
+      !awake_->pipeline->frame_coming())
+    pump_again_soon();
 }
 
 void Stream::check_for_gap(Instant now) {

@@ -17,6 +17,11 @@ bool is_of_series(Change change) {
          change == Change::kExpiry;
 }
 
+Tail tail_from(const Tail& tail, RowOffset first) {
+  if (tail.rows.rows == 0 || first <= tail.rows.first) return tail;
+  return {slice(tail.rows, first, tail.rows.end()), tail.bookmark};
+}
+
 }  // namespace
 
 Status Contents::apply(ByteView changes, const std::function<void(StreamId, SeriesId)>& on_grown) {
@@ -98,9 +103,11 @@ Status Contents::apply_to_stream(Change change, StreamId id, Kept& kept, ByteRea
         holding.extent = extent;
         if (marked > RowOffset()) holding.expiry.bookmark = {marked, reader.text()};
       });
-      RowBlock& rows = kept.tail.rows;
+      const RowBlock& rows = kept.tail.rows;
       if (rows.end() <= extent.end) kept.tail = {};
-      if (rows.rows > 0) rows = slice(rows, std::max(rows.first, extent.end), rows.end());
+      // A lossy stream's tail is many frames long, too long to copy for each of them.
+      if (rows.rows > 0 && extent.end > rows.first + rows.rows / 2)
+        kept.tail = tail_from(kept.tail, extent.end);
       return {};
     }
     case Change::kAbsences: {
@@ -201,7 +208,7 @@ Changes Contents::snapshot() const {
     all.extent(id, holding.extent, std::nullopt);
     for (const auto& [series, top] : kept.tops) all.items(id, series, holding.end_of(series), top);
     for (const auto& [pack, positions] : kept.spent) all.spent(id, pack, positions);
-    if (kept.tail.rows.rows > 0) all.rows(id, kept.tail);
+    if (kept.tail.rows.rows > 0) all.rows(id, tail_from(kept.tail, holding.extent.end));
     all.progress(id, kept.progress);
     all.notes(id, notebook_.find(id, ""));
   }
@@ -212,7 +219,7 @@ Result<std::vector<StoredStream>> Contents::streams() const {
   const std::lock_guard lock(mutex_);
   std::vector<StoredStream> all;
   for (const auto& [id, kept] : streams_) {
-    StoredStream& stream = all.emplace_back(StoredStream{.tail = kept.tail});
+    StoredStream& stream = all.emplace_back();
     HARTLEY_ASSIGN(stream.record, parse_stream_record(kept.record));
     holdings_.with(id, [&](const Holding& holding) {
       stream.extent = holding.extent;
@@ -220,6 +227,7 @@ Result<std::vector<StoredStream>> Contents::streams() const {
         if (series != kEvents) stream.last_windows[series] = RowOffset(end.end.value - 1);
       }
     });
+    stream.tail = tail_from(kept.tail, stream.extent.end);
   }
   return all;
 }

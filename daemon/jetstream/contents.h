@@ -40,7 +40,7 @@ class Contents {
  private:
   struct Kept {
     Bytes record;
-    Tail tail;
+    Tail tail;  // Up to half of it may be in frames already.
     Bytes progress;
     std::map<SeriesId, Bytes> tops;  // Serialized, which takes half the memory.
     std::map<uint64_t, std::set<uint64_t>> spent;

@@ -334,10 +334,22 @@ class LocalStore final : public Store {
     return {};
   }
 
+  // Results cannot be computed again once their rows are in a lossy frame.
+  Status sync_results_before(ByteView frame) {
+    if (!has_unsynced_results_) return {};
+    const Result<FrameView> view = parse_frame(frame);
+    if (!view.ok() || !view->header.loss.any()) return {};
+    HARTLEY_TRY(folder_->sync_catalogue());
+    has_unsynced_results_ = false;
+    return {};
+  }
+
   void write_frames(std::vector<Write>& batch) {
     const Duration now = folder_->now();
     for (Write& item : batch) {
       if (item.kind != Write::Kind::kFrame) continue;
+      item.status = sync_results_before(*item.frame);
+      if (!item.status.ok()) continue;
       const Result<IndexedFrame> indexed = folder_->segments.append(item.id, *item.frame, now);
       item.status = indexed.status();
       if (indexed.ok()) item.indexed = *indexed;
@@ -374,6 +386,7 @@ class LocalStore final : public Store {
       }
       written.push_back(&item);
       if (is_events) sync = Catalogue::Sync::kNow;
+      if (!is_events) has_unsynced_results_ = true;
     }
     std::erase_if(unindexed_,
                   [&](const Unindexed& frame) { return !folder_->holdings.contains(frame.id); });
@@ -449,6 +462,7 @@ class LocalStore final : public Store {
   // For the thread of writes_.
   Upkeep upkeep_{*folder_};
   std::vector<Unindexed> unindexed_;
+  bool has_unsynced_results_ = true;  // A daemon that was killed may have left some.
   Status upkeep_failure_;
   // For the thread of journal_writes_.
   std::optional<Journal> journal_;

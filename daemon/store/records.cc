@@ -12,6 +12,9 @@ namespace {
 
 // A section of a stream's record, for each measure that is a backfill.
 constexpr uint8_t kBackfillTag = 1;
+// One for each lossy range, and one for each measure that was taken again over lossy frames.
+constexpr uint8_t kLossyTag = kFirstOptionalTag;
+constexpr uint8_t kRedoneTag = kFirstOptionalTag + 1;
 
 // 0 is absent, and so the others are one more.
 void write_keep(ByteWriter& writer, const Keep& keep) {
@@ -24,6 +27,30 @@ Keep read_keep(ByteReader& reader) {
   if (const uint64_t age = reader.varint(); age > 0) keep.age = Duration(age - 1);
   if (const uint64_t bytes = reader.varint(); bytes > 0) keep.bytes = bytes - 1;
   return keep;
+}
+
+bool is_record_section(uint8_t tag) {
+  return tag == kBackfillTag || tag == kLossyTag || tag == kRedoneTag;
+}
+
+// Returns whether it is sound.
+bool read_record_section(uint64_t tag, ByteView bytes, StreamRecord& record) {
+  ByteReader body(bytes);
+  const auto row = [&] { return RowOffset(body.varint()); };
+  if (tag == kLossyTag) {
+    record.lossy.push_back({row(), row(), body.text()});
+    return body.ok();
+  }
+  const uint64_t id = body.varint();
+  if (id >= record.measures.size()) return false;
+  MeasureRecord& measure = record.measures[id];
+  if (tag == kBackfillTag) {
+    measure.is_backfill = true;
+  } else {
+    measure.redone_first = row();
+    measure.redone_end = row();
+  }
+  return body.ok();
 }
 
 }  // namespace
@@ -112,6 +139,21 @@ Bytes serialize(const StreamRecord& record) {
     if (measure.is_backfill)
       writer.section(kBackfillTag, [&](ByteWriter& id) { id.varint(measure.id); });
   }
+  for (const LossyRange& range : record.lossy) {
+    writer.section(kLossyTag, [&](ByteWriter& body) {
+      body.varint(range.first.value);
+      body.varint(range.end.value);
+      body.text(range.bound);
+    });
+  }
+  for (const MeasureRecord& measure : record.measures) {
+    if (measure.redone_first >= measure.redone_end) continue;
+    writer.section(kRedoneTag, [&](ByteWriter& body) {
+      body.varint(measure.id);
+      body.varint(measure.redone_first.value);
+      body.varint(measure.redone_end.value);
+    });
+  }
   return bytes;
 }
 
@@ -129,10 +171,9 @@ Result<StreamRecord> parse_stream_record(ByteView bytes) {
   record.retention = {read_keep(reader), read_keep(reader), read_keep(reader)};
   for (uint64_t left = reader.varint(); left > 0 && reader.ok(); --left)
     record.holds.push_back({reader.text(), row(), row()});
-  while (reader.more() && reader.rest()[0] == kBackfillTag) {
-    reader.varint();
-    const uint64_t id = ByteReader(reader.sized()).varint();
-    id < record.measures.size() ? void(record.measures[id].is_backfill = true) : reader.fail();
+  while (reader.more() && is_record_section(reader.rest()[0])) {
+    const uint64_t tag = reader.varint();
+    if (!read_record_section(tag, reader.sized(), record)) reader.fail();
   }
   HARTLEY_TRY(expect_end(reader, "a stream's record"));
   return record;
@@ -197,6 +238,7 @@ void extend(ResultBlock& block, const ResultBlock& more, uint32_t skip, uint32_t
   append(block.reasons, more.reasons);
   append(block.times, more.times);
   block.windows += count;
+  block.approximate = block.approximate || more.approximate;
 }
 
 std::vector<ResultBlock> joined(std::span<const SharedResults> blocks) {

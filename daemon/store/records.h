@@ -28,6 +28,10 @@ struct MeasureRecord {
   // It is taken over stored rows, apart from the stream's pipeline. Its windows are those that
   // start from `born` and end by `stop`, and those that start before `next` are done.
   bool is_backfill = false;
+  // The windows that start in this range lost their results to damage, and were measured again from
+  // lossy frames.
+  RowOffset redone_first = RowOffset::max();
+  RowOffset redone_end;
 };
 
 struct StreamRecord {
@@ -37,8 +41,9 @@ struct StreamRecord {
   std::vector<MeasureRecord> measures;  // A measure's id is its index.
   std::string writer_token;
   int64_t created = 0;
-  Retention retention;      // Its own. The configuration fills in the rest.
-  std::vector<Hold> holds;  // By name.
+  Retention retention;            // Its own. The configuration fills in the rest.
+  std::vector<Hold> holds;        // By name.
+  std::vector<LossyRange> lossy;  // In order. The last has no end if the codec is lossy.
 };
 
 // The sum of all the frames that a stream has had.
@@ -70,7 +75,7 @@ struct StoredStream {
   StreamRecord record;
   Extent extent;
   LastWindows last_windows;
-  Tail tail;  // Durable rows that follow the frames, and are less than one.
+  Tail tail;  // Durable rows that follow the frames. A lossy stream's may fill several.
 
   RowOffset end() const { return extent.end + tail.rows.rows; }
 };

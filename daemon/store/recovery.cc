@@ -224,7 +224,8 @@ class Recovery {
     const auto write_frame = [&]() -> Status {
       const RowBlock rows = std::exchange(frame.rows, {});
       if (rows.rows == 0) return {};
-      FrameInput input = frame_input(description, codec.chain, rows);
+      // The measures may not have seen these rows.
+      FrameInput input = frame_input(description, codec.chain.lossless(), rows);
       input.header.bookmark = frame.bookmark;
       HARTLEY_ASSIGN(
           const IndexedFrame written,
@@ -238,11 +239,15 @@ class Recovery {
     for (const auto& [rows, bookmark] : tails) {
       if (rows.end() <= end) continue;
       note_lost(record, end, rows.first);
-      if (rows.first > end || frame.rows.rows + rows.rows > rows_per_frame(description))
-        HARTLEY_TRY(write_frame());
-      extend(frame.rows, slice(rows, std::max(end, rows.first), rows.end()));
-      frame.bookmark = bookmark;
-      end = rows.end();
+      if (rows.first > end) HARTLEY_TRY(write_frame());
+      // A lossy stream's record may fill several frames.
+      for (end = std::max(end, rows.first); end < rows.end(); end = frame.rows.end()) {
+        const RowOffset stop = std::min(rows.end(), end + rows_per_frame(description));
+        if (frame.rows.rows + (stop - end) > rows_per_frame(description))
+          HARTLEY_TRY(write_frame());
+        extend(frame.rows, slice(rows, end, stop));
+        if (!bookmark || bookmark->end <= stop) frame.bookmark = bookmark;
+      }
     }
     HARTLEY_TRY(write_frame());
     return ++framed_streams_ % kMostOpenSegments == 0 ? sync_segments() : Status();

@@ -30,6 +30,25 @@ Result<std::optional<Description>> latest_description(DataFolder& folder, Stream
   return {std::nullopt};
 }
 
+Result<std::vector<LossyRange>> ranges_of_lossy_frames(DataFolder& folder, StreamId id) {
+  std::vector<LossyRange> ranges;
+  HARTLEY_ASSIGN(const auto names, folder.segments.list(id));
+  for (const RowOffset name : names) {
+    HARTLEY_ASSIGN(SegmentReader reader,
+                   SegmentReader::open(folder.files, folder.segments.path_of(id, name)));
+    while (true) {
+      HARTLEY_ASSIGN(const auto piece, reader.next());
+      if (!piece) break;
+      const FrameHeader header = piece->header.value_or(FrameHeader());
+      if (!header.loss.any() || (!ranges.empty() && header.first < ranges.back().end)) continue;
+      if (ranges.empty() || ranges.back().bound != header.loss.text())
+        ranges.push_back({header.first, {}, header.loss.text()});
+      ranges.back().end = header.end();
+    }
+  }
+  return ranges;
+}
+
 // Makes streams of the folders that the ledger has lost.
 Status adopt_orphans(DataFolder& folder, Ledger::Contents& known) {
   HARTLEY_ASSIGN(const auto ids, folder.segments.streams());
@@ -55,6 +74,7 @@ Status adopt_orphans(DataFolder& folder, Ledger::Contents& known) {
     known.records[id] = {id, *description, Codec().spec, {}, "", folder.options.wall_clock()};
     // The configuration's retention must not take what the lost holds kept.
     known.records[id].holds = {{"recovered"}};
+    HARTLEY_ASSIGN(known.records[id].lossy, ranges_of_lossy_frames(folder, id));
     folder.ledger.put(known.records[id]);
     log::warn(
         "stream '{}' is back from its segments, without its measures, results, holds and "

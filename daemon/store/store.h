@@ -63,7 +63,7 @@ class Store {
   // Fails unless the frame starts where the stream's last one ended. Its summary may be empty.
   virtual void append_frame(StreamId id, SharedBytes frame, Summary summary, Done done) = 0;
   // Their rows must be durable. Power loss may drop the latest, to be computed again from those
-  // rows.
+  // rows, but none that were done before a lossy frame was appended.
   virtual void append_results(StreamId id, std::vector<SharedResults> results, Done done) = 0;
   // Keeps the events, and in the same step replaces the progress of whatever raises them. Fails
   // unless they follow those that there are.

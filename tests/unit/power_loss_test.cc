@@ -24,6 +24,8 @@ struct Trial {
   int cuts = 0;
   uint64_t seed = 0;
   uint64_t failure_odds = 0;  // One action in this many fails; 0 for none.
+  // Its streams have a lossy codec and no retention, so that only their frames need results synced.
+  bool is_lossy = false;
   // The syncs that are taken out.
   std::function<bool(Action, const std::string&)> skips = [](Action, const std::string&) {
     return false;
@@ -70,6 +72,7 @@ class Life {
   Promises left_promised;
   bool was_cut_in_recovery = false;
   bool has_expired = false;
+  bool has_loss = false;
 
  private:
   static constexpr int kMostSteps = 100;
@@ -101,6 +104,7 @@ class Life {
     for (const auto& [name, durable] : promised_.durable) {
       const ReadBack back = rig_.read_back(name);
       HARTLEY_TRY(back.wrong);
+      has_loss = has_loss || back.has_loss;
       if (back.end < durable)
         return error(Code::kGap, "{} ends at {}, not {}", name, back.end, durable);
       for (const Gap& gap : back.row_gaps) {
@@ -121,11 +125,12 @@ class Life {
     const std::string& name =
         std::next(kRetentions.begin(), static_cast<ptrdiff_t>(random_() % kRetentions.size()))
             ->first;
+    if (trial_.is_lossy && kRetentions.at(name) != Retention()) return;
     if (random_() % 20 == 0) return churn();
     std::unique_ptr<RigWriter>& writer = writers_[name];
     if (!writer) writer = open(name);
     if (!writer) return;
-    const uint64_t rows = 1 + random_() % (name == "slow" ? 20 : 300);
+    const uint64_t rows = 1 + random_() % (name == "slow" ? 20 : trial_.is_lossy ? 600 : 300);
     const bool flush = name != "slow" && random_() % 2 == 0;
     random_() % 2 == 0 ? writer->send(rows, flush) : void(writer->write(rows, flush));
     for (const auto& entry : writers_) {
@@ -137,8 +142,9 @@ class Life {
   }
 
   std::unique_ptr<RigWriter> open(const std::string& name) {
-    const StreamPtr stream =
-        value_of(rig_.registry().find_or_create(rig_spec(name, kRetentions.at(name))));
+    StreamSpec spec = rig_spec(name, kRetentions.at(name));
+    if (trial_.is_lossy) spec.codec = "quantize:abs=3+fast";
+    const StreamPtr stream = value_of(rig_.registry().find_or_create(spec));
     if (name == "rolling" && !promised_.is_held) {
       if (!rig_.registry().set_hold(*stream, kHold).ok()) return nullptr;
       promise([](Promises& all) { all.is_held = true; });
@@ -174,6 +180,7 @@ class Life {
 struct Outcomes {
   int in_recovery = 0;
   int after_expiry = 0;
+  int after_loss = 0;
 };
 
 Result<Outcomes> run(const Trial& trial) {
@@ -193,6 +200,7 @@ Result<Outcomes> run(const Trial& trial) {
     promised = life.left_promised;
     tally.in_recovery += life.was_cut_in_recovery ? 1 : 0;
     tally.after_expiry += life.has_expired ? 1 : 0;
+    tally.after_loss += life.has_loss ? 1 : 0;
   }
   return tally;
 }
@@ -207,6 +215,21 @@ TEST(PowerLoss, EveryDurableRowAndItsResultsComeBackOnce) {
 
 TEST(PowerLoss, WritesAndSyncsThatFailGiveNoFalseAck) {
   EXPECT_TRUE(is_ok(run({.cuts = 300, .seed = seed(), .failure_odds = 60}).status()));
+}
+
+TEST(PowerLoss, ResultsOverLossyFramesAreThoseOfTheRowsAsSent) {
+  EXPECT_GT(value_of(run({.cuts = 300, .seed = seed(), .is_lossy = true})).after_loss, 100);
+  EXPECT_TRUE(
+      is_ok(run({.cuts = 150, .seed = seed(), .failure_odds = 60, .is_lossy = true}).status()));
+}
+
+TEST(PowerLoss, LossyFramesNeedTheirResultsSynced) {
+  const auto skips = [](Action action, const std::string& path) {
+    return action == Action::kSync && path.ends_with("-wal");
+  };
+  const Status status =
+      run({.cuts = 1000, .seed = seed(), .is_lossy = true, .skips = skips}).status();
+  EXPECT_NE(status.message().find("the result at row"), std::string::npos) << status.message();
 }
 
 struct Omission {

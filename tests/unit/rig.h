@@ -21,6 +21,7 @@ struct ReadBack {
   RowOffset end;
   std::vector<Gap> row_gaps;
   std::vector<Gap> result_gaps;
+  bool has_loss = false;  // Some rows differ from the rig's, within the stream's bound.
 };
 
 // It must go before its rig stops.
