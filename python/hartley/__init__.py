@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ._append import Appended
     from ._client import Client
     from ._history import Series
-    from ._streams import Results, Stream
+    from ._streams import LossyRange, Results, Stream
     from ._writer import Writer
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "Channel",
     "Client",
     "Error",
+    "LossyRange",
     "Recording",
     "ResultWarning",
     "Results",
@@ -61,6 +62,7 @@ _LAZY = {
     "AsyncWriter": "_aio",
     "Baseline": "_alerts",
     "Client": "_client",
+    "LossyRange": "_streams",
     "Results": "_streams",
     "Rule": "_alerts",
     "RuleOutcome": "_alerts",

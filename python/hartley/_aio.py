@@ -17,7 +17,7 @@ from ._client import Client
 from ._connection import File, Interruption
 from ._history import QueryOptions, Series
 from ._reading import Columns, Position, Reading
-from ._recording import Channel, Recording
+from ._recording import Channel, Image, Recording
 from ._streams import Results, Settings, Stream
 from ._times import RateLike, TimeLike
 from ._writer import BaseWriter, Waits, rows_for
@@ -175,6 +175,7 @@ class AsyncClient:
         rate: RateLike | None = None,
         timestamps: bool = False,
         relative: bool | None = None,
+        image: Image | None = None,
         exist_ok: bool = False,
         **settings: "Unpack[Settings]",
     ) -> Stream:
@@ -184,6 +185,7 @@ class AsyncClient:
             name,
             dtype,
             channels,
+            image=image,
             exist_ok=exist_ok,
             **clock,
             **settings,
@@ -216,10 +218,18 @@ class AsyncClient:
         times: Any = None,
         channels: Sequence[str | Channel] | None = None,
         axis: int | None = None,
+        image: Image | None = None,
         resume: bool = False,
         **settings: "Unpack[Settings]",
     ) -> int:
-        given = {"rate": rate, "start": start, "times": times, "channels": channels, "axis": axis}
+        given = {
+            "rate": rate,
+            "start": start,
+            "times": times,
+            "channels": channels,
+            "axis": axis,
+            "image": image,
+        }
         rows, checked = await _aside(self._client._prepare, name, data, given, resume, settings)
         async with await self.writer(name) as writer:
             rest = rows

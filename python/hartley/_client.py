@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from . import _native
 from ._alerts import (
     Alert,
     AlertListing,
@@ -29,7 +30,15 @@ from ._arrays import dtype_of
 from ._connection import Connection, File, Interruption
 from ._history import QueryOptions, Series, annotation_of, new_annotation, texts
 from ._reading import Columns, Position, Reading
-from ._recording import Annotation, Channel, Recording, annotations_within, channels_of
+from ._recording import (
+    Annotation,
+    Channel,
+    Image,
+    Recording,
+    annotations_within,
+    channels_of,
+    image_of,
+)
 from ._sender import finish_all
 from ._streams import Results, Settings, Stream, fitted, measures_of, spec_of, stream_of
 from ._times import RateLike, TimeLike, rate_of, span_of
@@ -40,7 +49,7 @@ from .v1 import alerts_pb2, history_pb2, service_pb2
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_COMPARED_BYTES = 1 << 20
+_FRAME_BYTES = 1 << 20
 _ANNOTATIONS_AT_ONCE = 2000
 
 
@@ -86,12 +95,14 @@ class Client:
         rate: RateLike | None = None,
         timestamps: bool = False,
         relative: bool | None = None,
+        image: Image | None = None,
         exist_ok: bool = False,
         **settings: "Unpack[Settings]",
     ) -> Stream:
         """Its clock is a rate, a time for each row, or none.
 
         `relative` times are timedeltas from an unknown start, as those of a rate are by default.
+        With `image`, which is (width, height), the rows are pixels.
         With `exist_ok`, a stream that is there is returned if it fits.
         """
         named = channels_of(channels)
@@ -101,6 +112,7 @@ class Client:
             None if rate is None else rate_of(rate),
             np.empty(0, np.int64) if timestamps else None,
             rate is not None if relative is None else relative,
+            image=None if image is None else image_of(image),
         )
         try:
             return self._create(name, rows, settings)
@@ -168,6 +180,7 @@ class Client:
         times: Any = None,
         channels: Sequence[str | Channel] | None = None,
         axis: int | None = None,
+        image: Image | None = None,
         resume: bool = False,
         **settings: "Unpack[Settings]",
     ) -> int:
@@ -177,7 +190,14 @@ class Client:
         stream from row 0: the rows that are stored are skipped, if the last of them match. A
         Recording's annotations are stored too.
         """
-        given = {"rate": rate, "start": start, "times": times, "channels": channels, "axis": axis}
+        given = {
+            "rate": rate,
+            "start": start,
+            "times": times,
+            "channels": channels,
+            "axis": axis,
+            "image": image,
+        }
         rows, checked = self._prepare(name, data, given, resume, settings)
         with self.writer(name) as writer:
             writer.write(self._rest(name, rows, checked, writer.end) if resume else rows)
@@ -458,7 +478,7 @@ class Client:
             with suppress(ExistsError):
                 self._create(name, rows, settings)
             return rows, 0
-        if given["rate"] is not None or given["channels"] is not None:
+        if any(given[key] is not None for key in ("rate", "channels", "image")):
             given["rate"] = given["rate"] or stream.rate
             data = Recording.of(data, **given)
         rows = rows_for(stream, data, given["start"], given["times"], given["axis"])
@@ -468,21 +488,40 @@ class Client:
             self._update(name, settings, True)
         return rows, checked
 
+    def _compare(self, stream: Stream, rows: Recording, first: int) -> None:
+        """With the stream's rows from `first`, within their error bounds."""
+        end = first + len(rows)
+        # A relative bound follows a whole frame, which is what a block is unless the read cuts it.
+        margin = _FRAME_BYTES // rows.samples[:1].nbytes if stream.lossy else 0
+        start = min(first, max(first - margin, stream.first))
+        for stored in self.read_blocks(stream.name, start, end + margin, skip_gaps=True):
+            low, high = max(stored.first, first), min(stored.first + len(stored), end)
+            if low >= high:
+                continue
+            own, skipped = rows[low - first : high - first], low - stored.first
+            lossy = (
+                each for each in stream.lossy if each.start < high and low < (each.stop or high)
+            )
+            bound = next((each.bound for each in lossy), "")
+            is_same = _native.matches_frame(
+                np.ascontiguousarray(own.samples), stored.samples, skipped, bound
+            )
+            times = stored[skipped : skipped + len(own)].timestamps
+            if not is_same or not np.array_equal(times, own.timestamps):  # type: ignore[arg-type]
+                raise ConflictError(
+                    f"cannot resume: the rows from {low} differ from those of stream "
+                    f"{stream.name!r}; is it the same recording?"
+                )
+
     def _rest(self, name: str, rows: Recording, checked: int, end: int) -> Recording:
         """The rows from `end`, once the last of those before it match the stream's."""
         if end > len(rows):
             raise ConflictError(
                 f"cannot resume: stream {name!r} has {end} rows, and the data only {len(rows)}"
             )
-        first = max(checked, end - _COMPARED_BYTES // max(rows.samples[:1].nbytes, 1))
-        for stored in self.read_blocks(name, first, end, skip_gaps=True) if first < end else ():
-            own = rows[stored.first : stored.first + len(stored)]
-            is_same = stored.samples.tobytes() == own.samples.tobytes()
-            if not is_same or not np.array_equal(stored.timestamps, own.timestamps):  # type: ignore[arg-type]
-                raise ConflictError(
-                    f"cannot resume: the rows from {stored.first} differ from those of stream "
-                    f"{name!r}; is it the same recording?"
-                )
+        first = max(checked, end - _FRAME_BYTES // max(rows.samples[:1].nbytes, 1))
+        if first < end:
+            self._compare(self.stream(name), rows[first:end], first)
         rest = rows[end:]
         if end == 0 or any(row == end for row, _ in rows.anchors):
             return rest

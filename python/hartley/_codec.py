@@ -11,28 +11,41 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import MOST_CHANNELS, as_array, contiguous, is_pandas, time_axis
 from ._measure import Device
-from ._recording import Recording, channels_of, describe, take
+from ._recording import Image, Recording, channels_of, describe, image_of, pixels_of, take
 from .errors import DamagedError
 
-# The label of an array that is not (rows, channels): its shape, and the axis of its rows.
+# The label of an array that is not (rows, channels): its shape, and the axis of its rows, or
+# null for images, whose pixels are in the order of the array.
 _SHAPE = "array_shape"
 _NO_TIMES = np.empty(0, np.int64)
 
 
 def compress(
-    data: Any, codec: str = "default", *, axis: int | None = None, device: Device = "auto"
+    data: Any,
+    codec: str = "default",
+    *,
+    axis: int | None = None,
+    image: Image | None = None,
+    device: Device = "auto",
 ) -> bytes:
-    """The bytes of a .hty file, losslessly. `codec` is fast, default, max or a chain of stages.
+    """The bytes of a .hty file. `codec` is fast, default, max or a chain of stages.
+
+    Only a chain with `quantize` loses anything. With `image`, which is (width, height), the rows
+    are pixels, and an array may also be of shape (..., height, width[, channels]).
 
     `decompress` gives the array back. The names and times of a Recording or a DataFrame are kept
     too, for `load` to give.
     """
+    image = None if image is None else image_of(image)
     if isinstance(data, Recording) or is_pandas(data):
-        recording = Recording.of(data)
+        recording = Recording.of(data, image=image)
         labels = {key: value for key, value in recording.labels.items() if key != _SHAPE}
         recording = replace(recording, labels=labels)
+    elif image and axis is None and (pixels := pixels_of(data, image)) is not None:
+        labels = {_SHAPE: json.dumps([list(np.shape(data)), None], separators=(",", ":"))}
+        recording = Recording(pixels, channels_of(pixels.shape[1]), labels=labels, image=image)
     else:
-        recording = _flatten(as_array(data), axis)
+        recording = replace(_flatten(as_array(data), axis), image=image)
     return _native.compress(
         contiguous(recording.samples),
         describe(recording),
@@ -51,6 +64,8 @@ def decompress(data: Any, *, device: Device = "auto") -> NDArray[Any]:
         return recording.samples
     try:
         shape, axis = json.loads(recording.labels[_SHAPE])
+        if axis is None:
+            return recording.samples.reshape(shape)
         place = _place_of_rows(shape, axis)
         shape.insert(place, shape.pop(axis))
         return np.moveaxis(recording.samples.reshape(shape), place, axis)

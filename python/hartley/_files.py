@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from . import _native
 from ._arrays import dtype_of
-from ._recording import Recording, take
+from ._recording import Image, Recording, image_of, take
 from ._times import RateLike, rate_of
 from .errors import _with_keywords
 
@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     rate: RateLike
     start: str
     axis: int
+    image: Image
     timezone: str
     separator: str
     decimal: str
@@ -86,6 +87,8 @@ def _load(
         options["dtype"] = _type_name(options["dtype"])
     if "rate" in options:
         options["rate"] = rate_of(options["rate"])
+    if "image" in options:
+        options["image"] = "{}x{}".format(*image_of(options["image"]))
     for name, value in options.items():
         setattr(flags, name, ",".join(_texts(value)))
     parts, notes = _native.load(path, flags, columns, annotator, takes_all)

@@ -59,6 +59,8 @@ class Series:
     max: NDArray[np.float64]
     gaps: list[tuple[int, int, str]]
     """Ranges that have expired or are damaged, and why."""
+    is_approximate: bool
+    """Some points are, or come from, rows that were stored with loss."""
 
     def to_pandas(self) -> Any:
         """A DataFrame of the values, indexed by time or else by offset."""
@@ -148,6 +150,7 @@ def series_of(parts: list[Any], is_relative: bool | None) -> Series:
             for part in parts
             for gap in part.gaps
         ],
+        is_approximate=any(part.approximate for part in parts),
     )
 
 

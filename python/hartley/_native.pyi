@@ -6,15 +6,22 @@ from numpy.typing import NDArray
 
 _Channels = list[tuple[str, str, float, float]]  # Name, unit, gain and zero.
 _Clock = tuple[int, int, int, bool]  # Kind, rows, seconds, and whether it is relative.
+_Image = tuple[int, int]  # Width and height, or both 0.
 _Anchors = list[tuple[int, int]]
 
 version: str
 
 class Description:
     def __init__(
-        self, type: int, channels: _Channels, clock: _Clock, labels: dict[str, str], /
+        self,
+        type: int,
+        channels: _Channels,
+        clock: _Clock,
+        labels: dict[str, str],
+        image: _Image,
+        /,
     ) -> None: ...
-    def parts(self) -> tuple[int, _Channels, _Clock, dict[str, str]]: ...
+    def parts(self) -> tuple[int, _Channels, _Clock, dict[str, str], _Image]: ...
 
 class Rows:
     description: Description
@@ -58,6 +65,9 @@ def compress(
     /,
 ) -> bytes: ...
 def decompress(file: NDArray[np.uint8], device: str, /) -> Rows: ...
+
+# Whether `given` can have become the rows of a whole frame from its row `first`, under this bound.
+def matches_frame(given: NDArray[Any], frame: NDArray[Any], first: int, bound: str, /) -> bool: ...
 def load(
     path: str | PathLike[str], flags: Flags, columns: list[str], annotator: str, takes_all: bool, /
 ) -> tuple[list[Rows], list[str]]: ...

@@ -13,11 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import DTYPES, as_rows, is_pandas
+from ._arrays import DTYPES, as_array, as_rows, is_pandas
 from ._times import RateLike, Time, TimeLike, all_nanoseconds, as_times, nanoseconds, rate_of
 from .errors import UsageError
 
 _NO_CLOCK, _RATE, _TIMESTAMPS = range(3)
+_MOST_IMAGE_SIDE = 65535
+
+Image = tuple[int, int]
+"""The width and the height."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,27 @@ def channels_of(channels: int | Sequence[str | Channel]) -> tuple[Channel, ...]:
     return tuple(each if isinstance(each, Channel) else Channel(str(each)) for each in channels)
 
 
+def image_of(image: Any) -> Image:
+    sides = np.asarray(image)
+    if (
+        sides.shape != (2,)
+        or sides.dtype.kind not in "iu"
+        or not 1 <= sides.min() <= sides.max() <= _MOST_IMAGE_SIDE
+    ):
+        raise UsageError(
+            f"an image shape is (width, height), each from 1 to {_MOST_IMAGE_SIDE}, not {image!r}"
+        )
+    return int(sides[0]), int(sides[1])
+
+
+def pixels_of(array: Any, image: Image) -> Any:
+    """A row for each pixel, if it is (..., height, width) or (..., height, width, channels)."""
+    shape = tuple(np.shape(array))
+    if shape[-2:] == image[::-1]:
+        return as_array(array).reshape(-1, 1)
+    return as_array(array).reshape(-1, shape[-1]) if shape[-3:-1] == image[::-1] else None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
     """What a file or a range of a stream holds. `Recording.of` makes one from an array."""
@@ -85,6 +110,8 @@ class Recording:
     labels: dict[str, str] = field(default_factory=dict)
     annotations: tuple[Annotation, ...] = ()
     """Those of an EDF+ file or a WFDB record, in the rows of these samples."""
+    image: Image | None = None
+    """The rows are pixels, line after line and image after image from the stream's row 0."""
 
     def __post_init__(self) -> None:
         rows = len(self.samples)
@@ -111,8 +138,13 @@ class Recording:
         times: Any = None,
         channels: Sequence[str | Channel] | None = None,
         axis: int | None = None,
+        image: Image | None = None,
     ) -> Recording:
-        """A DataFrame brings its names and, unless a rate is given, the times of its index."""
+        """A DataFrame brings its names and, unless a rate is given, the times of its index.
+
+        With `image`, an array may also be of shape (..., height, width[, channels]).
+        """
+        image = None if image is None else image_of(image)
         if isinstance(data, Recording):
             made = data
         elif is_pandas(data):
@@ -124,8 +156,11 @@ class Recording:
                 elif start is None and len(data) > 0:
                     start = data.index[0]
         else:
-            rows = as_rows(data, axis)
+            pixels = pixels_of(data, image) if image and axis is None else None
+            rows = as_rows(data, axis) if pixels is None else as_rows(pixels, 0)
             made = Recording(rows, channels_of(rows.shape[1]))
+        if image is not None:
+            made = replace(made, image=image)
         if channels is not None:
             made = replace(made, channels=channels_of(channels))
         if rate is not None:
@@ -228,11 +263,13 @@ def describe(recording: Recording) -> _native.Description:
         [(each.name, each.unit, each.gain, each.zero) for each in recording.channels],
         (kind, rate.numerator, rate.denominator, recording.is_relative and kind != _NO_CLOCK),
         recording.labels,
+        recording.image or (0, 0),
     )
 
 
 def take(rows: _native.Rows) -> Recording:
-    sample_type, channels, (kind, count, seconds, is_relative), labels = rows.description.parts()
+    sample_type, channels, clock, labels, image = rows.description.parts()
+    kind, count, seconds, is_relative = clock
     first, samples, times, anchors, breaks = rows.take()
     return Recording(
         samples.view(DTYPES[sample_type - 1]).reshape(-1, len(channels)),
@@ -245,4 +282,5 @@ def take(rows: _native.Rows) -> Recording:
         first,
         labels,
         tuple(Annotation(*parts) for parts in rows.annotations()),
+        image if any(image) else None,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import DTYPES
-from ._recording import Channel, Recording
+from ._recording import Channel, Image, Recording
 from ._times import as_times
 from .errors import MismatchError, UsageError
 from .v1 import stream_pb2
@@ -23,6 +23,17 @@ class Settings(TypedDict, total=False):
     hop: int | str
     codec: str
     labels: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class LossyRange:
+    """The rows [start, stop) were given to a lossy codec."""
+
+    start: int
+    stop: int | None
+    """None while that codec is the stream's."""
+    bound: str
+    """As in the codec: "abs=0.01"."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +58,12 @@ class Stream:
     stored_bytes: int
     ratio: float
     backfill_rows: int
+    """The stored rows that backfills have yet to go through."""
     server: str
     """In a cluster, the address of the daemon that owns it now."""
-    """The stored rows that backfills have yet to go through."""
+    image: Image | None
+    lossy: tuple[LossyRange, ...]
+    """All other rows are exact."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +83,8 @@ class Results:
     reasons: dict[tuple[int, int], str]
     """Why a value is undefined, by window and channel."""
     is_provisional: bool
+    is_approximate: bool
+    """They may come from rows that were stored with loss."""
     cursor: bytes = field(repr=False)
     """Subscribing from it misses nothing that came after these."""
 
@@ -114,6 +130,15 @@ def stream_of(message: Any) -> Stream:
         ratio=message.ratio,
         backfill_rows=message.backfill_rows,
         server=message.server,
+        image=(message.image.width, message.image.height) if message.HasField("image") else None,
+        lossy=tuple(
+            LossyRange(
+                each.first_offset,
+                each.end_offset if each.HasField("end_offset") else None,
+                each.bound,
+            )
+            for each in message.lossy
+        ),
     )
 
 
@@ -125,6 +150,7 @@ def no_rows(stream: Stream) -> Recording:
         np.empty(0, np.int64) if stream.has_timestamps else None,
         stream.is_relative,
         labels=stream.labels,
+        image=stream.image,
     )
 
 
@@ -145,6 +171,7 @@ def results_of(block: Any, stream: Stream, cursor: bytes) -> Results:
             for at in np.flatnonzero(codes)
         },
         is_provisional=block.provisional,
+        is_approximate=block.approximate,
         cursor=cursor,
     )
 
@@ -180,6 +207,7 @@ def spec_of(rows: Recording, settings: Settings) -> Any:
         labels={**rows.labels, **settings.get("labels", {})},
         measures=measures_of(settings),
         codec=settings.get("codec"),
+        image=rows.image and {"width": rows.image[0], "height": rows.image[1]},
     )
 
 
@@ -202,6 +230,8 @@ def fitted(rows: Recording, stream: Stream) -> Recording:
                 f"stream {stream.name!r} stores samples to which a gain applies, and floats may be "
                 "values in units; write integers, or a Recording that has the stream's channels"
             )
+    if rows.image not in (None, stream.image):
+        raise refuse("the image shape", stream.image, rows.image)
     if rows.rate not in (None, stream.rate):
         raise refuse("the rate", stream.rate, rows.rate)
     if stream.has_timestamps != (rows.timestamps is not None):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ._arrays import is_pandas
 from ._connection import Connection
-from ._recording import Recording
+from ._recording import Recording, pixels_of
 from ._sender import MESSAGE_BYTES, Chunk, Sender
 from ._streams import Stream, fitted
 from ._times import TimeLike, all_nanoseconds
@@ -31,6 +31,9 @@ def rows_for(
     if stream.dtype == np.float32 and isinstance(data, list | tuple | float):
         data = _rounded(data)
     if not isinstance(data, Recording) and not is_pandas(data) and axis is None:
+        pixels = pixels_of(data, stream.image) if stream.image else None
+        if pixels is not None and pixels.shape[1] == len(stream.channels):
+            data = pixels
         shape = np.shape(data)
         if not shape or (shape == (len(stream.channels),) and shape != (1,)):
             data = data if isinstance(data, bytes) else np.reshape(data, (1, -1))

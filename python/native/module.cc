@@ -11,6 +11,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "engine/distance.h"
+#include "kernels/codec/loss.h"
 #include "kernels/core/error.h"
 #include "native/array_codec.h"
 #include "native/array_measure.h"
@@ -193,6 +194,19 @@ nb::bytes compress(const Array& array, Description description, const Vector<int
   return nb::bytes(file.data(), file.size());
 }
 
+bool matches_frame(const Array& given, const Array& frame, size_t first, std::string_view bound) {
+  const auto channels = static_cast<uint32_t>(frame.shape(1));
+  const SampleType type = value_or_raise(type_of(frame));
+  const ByteView sent = value_or_raise(samples_of(given)).bytes;
+  const ByteView kept = value_or_raise(samples_of(frame)).bytes;
+  const Loss loss = bound.empty() ? Loss() : value_or_raise(parse_loss_text(bound));
+  const size_t start = first * channels * width_of(type);
+  return check_chain({.loss = loss}, channels, {}).ok() && start + sent.size() <= kept.size() &&
+         Tolerance(loss, type, channels, kept)
+                 .mismatch(SpanList(sent), SpanList(kept.subspan(start, sent.size()))) ==
+             sent.size();
+}
+
 std::pair<std::vector<Recording>, std::vector<std::string>> load_recordings(
     const std::filesystem::path& path, const SourceFlags& flags,
     const std::vector<std::string>& columns, const std::string& annotator, bool takes_all) {
@@ -212,13 +226,14 @@ void bind_description(nb::module_& module) {
   nb::class_<Description>(module, "Description")
       .def("__init__",
            [](Description* self, int type, const Channels& channels, ClockParts clock,
-              Labels labels) {
+              Labels labels, std::pair<uint32_t, uint32_t> image) {
              const auto [kind, rows, seconds, relative] = clock;
              new (self) Description{"",
                                     static_cast<SampleType>(type),
                                     {},
                                     {static_cast<Clock::Kind>(kind), {rows, seconds}, relative},
-                                    std::move(labels)};
+                                    std::move(labels),
+                                    {image.first, image.second}};
              for (const auto& [name, unit, gain, zero] : channels)
                self->channels.push_back({name, unit, gain, zero});
            })
@@ -230,7 +245,7 @@ void bind_description(nb::module_& module) {
         return nb::make_tuple(static_cast<int>(self.type), channels,
                               ClockParts{static_cast<int>(clock.kind), clock.rate.rows,
                                          clock.rate.seconds, clock.relative},
-                              self.labels);
+                              self.labels, std::pair(self.image.width, self.image.height));
       });
   nb::class_<Recording>(module, "Rows")
       .def("__init__", [](Recording* self,
@@ -260,8 +275,9 @@ void bind_flags(nb::module_& module) {
        {Text{"format", &SourceFlags::format}, Text{"dtype", &SourceFlags::type},
         Text{"channels", &SourceFlags::channels}, Text{"rate", &SourceFlags::rate},
         Text{"start", &SourceFlags::start}, Text{"axis", &SourceFlags::axis},
-        Text{"timezone", &SourceFlags::timezone}, Text{"separator", &SourceFlags::separator},
-        Text{"decimal", &SourceFlags::decimal}, Text{"header_line", &SourceFlags::header_line},
+        Text{"image", &SourceFlags::image}, Text{"timezone", &SourceFlags::timezone},
+        Text{"separator", &SourceFlags::separator}, Text{"decimal", &SourceFlags::decimal},
+        Text{"header_line", &SourceFlags::header_line},
         Text{"skip_lines", &SourceFlags::skip_lines}, Text{"time", &SourceFlags::time},
         Text{"time_unit", &SourceFlags::time_unit}, Text{"dates", &SourceFlags::dates},
         Text{"encoding", &SourceFlags::encoding}}) {
@@ -296,6 +312,7 @@ NB_MODULE(_native, module) {
       return decompress_file({file.data(), file.size()}, call);
     });
   });
+  module.def("matches_frame", matches_frame);
   module.def("load", load_recordings);
   module.def("times_at", times_at);
   module.def("parse_duration",
