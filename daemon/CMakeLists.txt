@@ -57,9 +57,11 @@ hartley_layer(daemon
   history/walk.cc
   http/api.cc
   http/api_cluster.cc
+  http/api_design.cc
   http/api_history.cc
   http/api_streams.cc
   http/arguments.cc
+  http/design_json.cc
   http/exposition.cc
   http/gzip.cc
   http/influx.cc

@@ -10,9 +10,12 @@ struct ApiRoute {
   const char* path;
   std::string_view parameters;
   Result<HttpServer::Reply> (*serve)(const Call&, const Arguments&);
+  HttpServer::Kind kind = HttpServer::Kind::kApi;
+  // In place of `serve`, for an upload.
+  Result<HttpServer::Reply> (*take)(const Call&, const Arguments&, std::string_view) = nullptr;
 };
 
-constexpr std::array<ApiRoute, 8> kApiRoutes = {{
+constexpr std::array<ApiRoute, 11> kApiRoutes = {{
     {"query", "stream label* from to channel* samples measure* try* window hop points step",
      reply_query},
     {"rows", "stream from to channel* format skip_gaps", reply_rows},
@@ -22,6 +25,13 @@ constexpr std::array<ApiRoute, 8> kApiRoutes = {{
     {"stream", "stream channel*", reply_stream},
     {"alerts", "match label* limit each", reply_alerts},
     {"status", "", reply_status},
+    {"design", "stream from to codec channel at", reply_design},
+    {"design/file",
+     "name codec channel at input_format dtype channels image columns axis rate start timezone "
+     "separator decimal header_line skip_lines missing* time time_unit dates encoding "
+     "skip_bad_lines",
+     nullptr, HttpServer::Kind::kUpload, reply_design_file},
+    {"codec", "stream codec", reply_set_codec, HttpServer::Kind::kChange},
 }};
 
 unsigned http_status_of(Code code) {
@@ -46,9 +56,11 @@ unsigned http_status_of(Code code) {
 }
 
 Result<HttpServer::Reply> answer_route(const ApiRoute& route, const Call& call,
-                                       std::string_view query) {
+                                       std::string_view query, std::string_view body = {}) {
   HARTLEY_ASSIGN(const Arguments arguments, Arguments::parse(query, route.parameters));
-  const auto here = [&] { return route.serve(call, arguments); };
+  const auto here = [&] {
+    return route.take != nullptr ? route.take(call, arguments, body) : route.serve(call, arguments);
+  };
   HARTLEY_ASSIGN(HttpServer::Reply reply,
                  call.services().cluster == nullptr
                      ? here()
@@ -69,7 +81,7 @@ Result<HttpServer::Reply> serve_api(const ApiRoute& route, Node* node,
   };
   HARTLEY_TRY(check());
   return answer_route(route, {node->registry(), node->alerts(), request.caller, check},
-                      request.query);
+                      request.query, request.body);
 }
 
 }  // namespace
@@ -82,7 +94,7 @@ void add_api_routes(std::function<Node*()> node, HttpServer::Routes& routes) {
       return json_reply(json_text({{"error", reply.status().message()}}),
                         http_status_of(reply.status().code()));
     };
-    routes[std::string("/api/v1/") + route.path] = {serve, HttpServer::Kind::kApi};
+    routes[std::string("/api/v1/") + route.path] = {serve, route.kind};
   }
 }
 

@@ -34,9 +34,16 @@ Result<HttpServer::Reply> reply_query(const Call& call, const Arguments& argumen
 Result<HttpServer::Reply> reply_rows(const Call& call, const Arguments& arguments);
 Result<HttpServer::Reply> reply_events(const Call& call, const Arguments& arguments);
 Result<HttpServer::Reply> reply_annotations(const Call& call, const Arguments& arguments);
+// In api_design.cc.
+Result<HttpServer::Reply> reply_design(const Call& call, const Arguments& arguments);
+Result<HttpServer::Reply> reply_design_file(const Call& call, const Arguments& arguments,
+                                            std::string_view body);
+Result<HttpServer::Reply> reply_set_codec(const Call& call, const Arguments& arguments);
 
 // The one that the parameter `stream` names, if it may be read.
 Result<StreamPtr> named_stream(const Call& call, const Arguments& arguments);
+// The rows between the parameters `from` and `to`.
+Result<RowRange> range_in(const Call& call, const Arguments& arguments, const Stream& stream);
 // Those that the parameters `channel` name. With no such parameter, none.
 Result<std::vector<uint32_t>> named_channels(const Description& description,
                                              const Arguments& arguments);

@@ -36,12 +36,6 @@ Result<Position> position_in(const Call& call, const Arguments& arguments, const
   return parsed->resolve(first.value_or(0));
 }
 
-Result<RowRange> range_in(const Call& call, const Arguments& arguments, const Stream& stream) {
-  HARTLEY_ASSIGN(const Position from, position_in(call, arguments, "from", &stream));
-  HARTLEY_ASSIGN(const Position to, position_in(call, arguments, "to", &stream));
-  return RowRange::between(from, to, stream);
-}
-
 uint32_t at_most_32_bits(uint64_t count) {
   return static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX));
 }
@@ -122,6 +116,12 @@ Status run_query_anywhere(const Call& call, const Query& query, const TakeSeries
 }
 
 }  // namespace
+
+Result<RowRange> range_in(const Call& call, const Arguments& arguments, const Stream& stream) {
+  HARTLEY_ASSIGN(const Position from, position_in(call, arguments, "from", &stream));
+  HARTLEY_ASSIGN(const Position to, position_in(call, arguments, "to", &stream));
+  return RowRange::between(from, to, stream);
+}
 
 Result<std::vector<uint32_t>> named_channels(const Description& description,
                                              const Arguments& arguments) {

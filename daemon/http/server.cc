@@ -14,6 +14,7 @@
 
 #include "daemon/executor.h"
 #include "daemon/http/influx.h"
+#include "daemon/http/json.h"
 #include "daemon/http/origin.h"
 
 namespace hartley {
@@ -34,7 +35,7 @@ constexpr unsigned kApiThreads = 4;
 // Writes mostly wait for the store.
 constexpr unsigned kWriteThreads = 16;
 constexpr size_t kMostApiRequests = 128;  // And as many writes.
-// All bodies together may take as much as this many of the largest.
+// The bodies of all writes may take as much as this many of the largest, and so may all uploads.
 constexpr size_t kBodiesHeld = 2;
 constexpr size_t kPieceBytes = size_t{16} << 10;
 // A chunk's own header and trailers count too, which the parser would let grow without end.
@@ -51,6 +52,7 @@ constexpr const char* kContentPolicy =
 struct Workers {
   Executor* threads = nullptr;
   size_t requests = 0;
+  size_t body_bytes = 0;
 };
 
 struct Shared {
@@ -59,7 +61,6 @@ struct Shared {
   const HttpServer::Routes routes;
   std::list<tcp::socket*> sockets;  // The oldest first.
   std::atomic<size_t> unsent_bytes = 0;
-  size_t body_bytes = 0;
   std::atomic<bool> is_stopping = false;
   Workers api;
   Workers writes;
@@ -78,7 +79,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   ~Exchange() {
     shared_.sockets.remove(&socket_);
     shared_.unsent_bytes -= response_.body().size();
-    shared_.body_bytes -= body_.size();
+    workers().body_bytes -= body_.size();
   }
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
@@ -123,6 +124,13 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     return target().substr(std::min(path().size() + 1, target().size()));
   }
   Kind kind() const { return route_ == nullptr ? Kind::kWhole : route_->kind; }
+  bool takes_body() const { return kind() == Kind::kWrite || kind() == Kind::kUpload; }
+  bool is_post() const { return takes_body() || kind() == Kind::kChange; }
+  bool is_api() const { return kind() == Kind::kApi || (is_post() && kind() != Kind::kWrite); }
+  Workers& workers() const { return kind() == Kind::kWrite ? shared_.writes : shared_.api; }
+  size_t most_body_bytes() const {
+    return kind() == Kind::kUpload ? HttpServer::kMostUploadBytes : shared_.config.max_message;
+  }
   Caller caller() const {
     const std::string_view given = header(http::field::authorization);
     return kind() == Kind::kWrite ? shared_.gate.caller(influx_authorization(given, query()))
@@ -135,7 +143,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     if (found != shared_.routes.end()) route_ = &found->second;
     if (std::optional<HttpServer::Reply> refused = refusal(failure))
       return reply(stream, *std::move(refused));
-    if (kind() != Kind::kWrite) return serve(stream);
+    if (!takes_body()) return serve(stream);
     if (!equal_but_case(header(http::field::expect), "100-continue")) return read_body(stream);
     asio::async_write(stream, asio::buffer(kContinue.data(), kContinue.size()),
                       [self = shared_from_this(), &stream](const error_code& unsent, size_t) {
@@ -163,10 +171,10 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     if (failure && failure != http::error::need_buffer)
       return refuse(400, "the body is cut short or is not valid HTTP: " + failure.message());
     const size_t size = piece_.size() - request_.body().size;
-    if (body_.size() + size > shared_.config.max_message) return too_large();
-    if (shared_.body_bytes + size > kBodiesHeld * shared_.config.max_message) return crowded();
+    if (body_.size() + size > most_body_bytes()) return too_large();
+    if (workers().body_bytes + size > kBodiesHeld * most_body_bytes()) return crowded();
     body_.append(piece_, 0, size);
-    shared_.body_bytes += size;
+    workers().body_bytes += size;
     return std::nullopt;
   }
 
@@ -187,20 +195,18 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
                                 body_,
                                 std::string(header(http::field::content_encoding)),
                                 std::string(header("Idempotency-Key"))};
-    if (kind() != Kind::kApi && !is_write) return reply(stream, route_->serve(request));
-    Workers& workers = is_write ? shared_.writes : shared_.api;
-    if (workers.requests >= kMostApiRequests) return reply(stream, is_write ? crowded() : busy());
-    ++workers.requests;
-    workers.threads->post([self = shared_from_this(), &stream, &workers,
-                           request = std::move(request)]() mutable {
+    if (!is_api() && !is_write) return reply(stream, route_->serve(request));
+    if (workers().requests >= kMostApiRequests) return reply(stream, is_write ? crowded() : busy());
+    ++workers().requests;
+    workers().threads->post([self = shared_from_this(), &stream,
+                             request = std::move(request)]() mutable {
       HttpServer::Reply made = self->is_backed_up() ? self->busy() : self->route_->serve(request);
       // The exchange must end on the server's own thread.
       const auto executor = self->deadline_.get_executor();
-      asio::post(executor,
-                 [self = std::move(self), &stream, &workers, made = std::move(made)]() mutable {
-                   --workers.requests;
-                   self->reply(stream, std::move(made));
-                 });
+      asio::post(executor, [self = std::move(self), &stream, made = std::move(made)]() mutable {
+        --self->workers().requests;
+        self->reply(stream, std::move(made));
+      });
     });
   }
 
@@ -214,14 +220,20 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     return {503, R"({"error":")" + text + "\"}\n", "application/json"};
   }
   HttpServer::Reply crowded() const {
-    return refuse(503, "too many other writes are under way; try again");
+    return refuse(503, fmt::format("too many other {} are under way; try again",
+                                   kind() == Kind::kWrite ? "writes" : "uploads"));
   }
   HttpServer::Reply too_large() const {
+    if (kind() == Kind::kUpload) {
+      return refuse(413, fmt::format("the file is over {}; send less, or use 'hartley explore'",
+                                     format_size(most_body_bytes())));
+    }
     return refuse(413, fmt::format("the body is over {}; send fewer lines at a time, or raise "
                                    "grpc.max_message",
                                    format_size(shared_.config.max_message)));
   }
   HttpServer::Reply refuse(unsigned status, const std::string& why) const {
+    if (is_api() && is_post()) return {status, json_text({{"error", why}}), "application/json"};
     return kind() == Kind::kWrite ? influx_error(status, why)
                                   : HttpServer::Reply{status, why + "\n"};
   }
@@ -230,13 +242,14 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     const bool is_write = kind() == Kind::kWrite;
     if (failure || request_.count(http::field::host) > 1)
       return refuse(400, "the request is not valid HTTP, or is too long");
-    if (!is_write && !parser_.is_done())
-      return refuse(400, "the request has a body, which only a write to /api/v1/write may");
+    if (!takes_body() && !parser_.is_done())
+      return refuse(400, "the request has a body, which only a write or an upload may");
     Status allowed = check_host_and_origin(header(http::field::host), header(http::field::origin),
                                            shared_.config, tls_.get());
     if (allowed.ok() && kind() != Kind::kProbe) allowed = check_certificate();
     if (allowed.ok() && kind() == Kind::kWhole) allowed = caller().may_all(Right::kRead);
     if (allowed.ok() && is_write) allowed = caller().may_some(Right::kWrite);
+    if (allowed.ok() && kind() == Kind::kUpload) allowed = caller().may_some(Right::kRead);
     if (!allowed.ok())
       return refuse(allowed.code() == Code::kUnauthenticated ? 401 : 403, allowed.message());
     if (route_ == nullptr) {
@@ -247,10 +260,10 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       return refuse(404, known);
     }
     const http::verb method = request_.method();
-    if (is_write && method != http::verb::post) return refuse(405, "use POST");
-    if (!is_write && method != http::verb::get && method != http::verb::head)
+    if (is_post() && method != http::verb::post) return refuse(405, "use POST");
+    if (!is_post() && method != http::verb::get && method != http::verb::head)
       return refuse(405, "use GET");
-    if (parser_.content_length().value_or(0) > shared_.config.max_message) return too_large();
+    if (parser_.content_length().value_or(0) > most_body_bytes()) return too_large();
     if (is_backed_up()) return busy();
     return std::nullopt;
   }
@@ -264,21 +277,21 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   template <typename Stream>
   void reply(Stream& stream, HttpServer::Reply reply) {
-    shared_.body_bytes -= std::exchange(body_, {}).size();
+    workers().body_bytes -= std::exchange(body_, {}).size();
     response_.result(reply.status);
     for (const auto& [name, value] : reply.headers) response_.set(name, value);
     response_.set(http::field::content_type, reply.type);
     response_.set("X-Content-Type-Options", "nosniff");
     response_.set("Content-Security-Policy", kContentPolicy);
     response_.set(http::field::cache_control, "no-store");
-    response_.set(http::field::allow, kind() == Kind::kWrite ? "POST" : "GET, HEAD");
+    response_.set(http::field::allow, is_post() ? "POST" : "GET, HEAD");
     if (reply.status == 401) response_.set(http::field::www_authenticate, "Bearer");
     response_.keep_alive(false);
     if (reply.status != 204) response_.content_length(reply.body.size());
     if (request_.method() != http::verb::head) response_.body() = std::move(reply.body);
     shared_.unsent_bytes += response_.body().size();
     http::async_write(stream, response_, [self = shared_from_this()](error_code failure, size_t) {
-      const bool has_more = !failure && self->kind() == Kind::kWrite && !self->parser_.is_done();
+      const bool has_more = !failure && self->takes_body() && !self->parser_.is_done();
       if (self->secure_ && !failure && !has_more)
         return self->secure_->async_shutdown([self](const error_code&) {});
       self->socket_.shutdown(tcp::socket::shutdown_send, failure);

@@ -10,6 +10,8 @@ namespace hartley {
 // Serves fixed paths, on a thread of its own.
 class HttpServer {
  public:
+  static constexpr size_t kMostUploadBytes = size_t{16} << 20;
+
   struct Reply {
     unsigned status = 200;
     std::string body;
@@ -21,7 +23,7 @@ class HttpServer {
     Caller caller;
     // Fails once it has taken too long, or the server is stopping.
     std::function<Status()> check;
-    // For a write.
+    // For a write or an upload.
     std::string_view body;
     std::string encoding;
     std::string idempotency_key;
@@ -30,9 +32,11 @@ class HttpServer {
   enum class Kind : uint8_t {
     kProbe,
     kPage,
-    kWhole,  // It needs the right to read every stream.
-    kApi,    // It sees to the rights itself, and runs on other threads, where it may block.
-    kWrite   // Likewise, for a POST from an Influx client whose token may write some stream.
+    kWhole,   // It needs the right to read every stream.
+    kApi,     // It sees to the rights itself, and runs on other threads, where it may block.
+    kChange,  // Likewise, for a POST with no body.
+    kUpload,  // Likewise, for a POST of a file, with a token that may read some stream.
+    kWrite    // Likewise, for a POST from an Influx client whose token may write some stream.
   };
   struct Route {
     std::function<Reply(const Request&)> serve;
