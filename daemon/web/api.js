@@ -26,12 +26,12 @@ export function encode(parameters) {
   return query.toString();
 }
 
-async function request(route, parameters, read, signal) {
+async function request(route, parameters, read, signal, sending = {}) {
   const sent = await token();
   const headers = sent ? { Authorization: `Bearer ${sent}` } : {};
   let reply;
   try {
-    const options = { headers, cache: "no-store", signal: signal?.() };
+    const options = { headers, cache: "no-store", signal: signal?.(), ...sending };
     reply = await fetch(`api/v1/${route}?${encode(parameters)}`, options);
     if (reply.ok) return await read(reply);
   } catch {
@@ -42,15 +42,20 @@ async function request(route, parameters, read, signal) {
   // Any token that may read something may ask for the status.
   if (reply.status === 401 || (reply.status === 403 && route === "status")) {
     askForToken(sent, error.message);
-    return request(route, parameters, read, signal);
+    return request(route, parameters, read, signal, sending);
   }
   throw error;
 }
 
-export function get(route, parameters = {}) {
+export function get(route, parameters = {}, patienceMs = PATIENCE_MS) {
   const quote = (_, key, numbers) => key + numbers.replace(/-?\d+/g, '"$&"');
   const read = async (reply) => JSON.parse((await reply.text()).replace(TIMES, quote));
-  return request(route, parameters, read, () => AbortSignal.timeout(PATIENCE_MS));
+  return request(route, parameters, read, () => AbortSignal.timeout(patienceMs));
+}
+
+export function post(route, parameters, body, patienceMs = PATIENCE_MS) {
+  const signal = () => AbortSignal.timeout(patienceMs);
+  return request(route, parameters, (reply) => reply.json(), signal, { method: "POST", body });
 }
 
 export const getFile = (route, parameters) => request(route, parameters, (reply) => reply.blob());

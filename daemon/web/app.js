@@ -1,10 +1,14 @@
+import { showDesigner } from "./designer_view.js";
 import { showList } from "./list_view.js";
 import { route } from "./route.js";
 import { watchStatus } from "./status.js";
 import { showStream } from "./stream_view.js";
 
 // The first whose key is in the hash is shown. It fills `root`, and stops when `signal` aborts.
-const VIEWS = [["stream", showStream]];
+const VIEWS = [
+  ["design", showDesigner],
+  ["stream", showStream],
+];
 
 const root = document.getElementById("view");
 let leaving = new AbortController();

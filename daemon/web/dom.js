@@ -55,6 +55,14 @@ export function offer(select, choices, chosen) {
   if (select.value !== String(chosen)) select.value = chosen;
 }
 
+export const field = (label, control) => h("label.field", {}, h("span.muted", {}, label), control);
+
+export function choice(choices, chosen, attributes = {}) {
+  const select = h("select", attributes);
+  offer(select, choices, chosen);
+  return select;
+}
+
 // A column is its title, its classes, and a function from an item to the cell's content.
 export function table(columns, items) {
   const head = columns.map(([title, classes]) => h("th", { scope: "col", class: classes }, title));

@@ -13,7 +13,7 @@ import { Linked } from "./linked.js";
 import { loadMarks } from "./marks.js";
 import { Plot } from "./plot.js";
 import { poll } from "./poll.js";
-import { remember } from "./route.js";
+import { link, remember } from "./route.js";
 import { Ruler } from "./ruler.js";
 import { Selection } from "./selection.js";
 import { Viewport } from "./viewport.js";
@@ -27,6 +27,7 @@ export class Explorer {
   #problem = h("p.problem", { role: "alert", hidden: true });
   #notice = h("p.muted", { hidden: true });
   #linkNotice = h("p.warning", { role: "status", hidden: true });
+  #design = h("a.button", { title: "Try codecs on the rows in view" }, "Design a codec");
   #levels = new Levels();
   #marks = [];
   #pointer = null;
@@ -80,6 +81,7 @@ export class Explorer {
         "div.row.push",
         {},
         menus.map((menu) => menu.element),
+        this.#design,
       ),
     );
     this.element = h(
@@ -196,6 +198,9 @@ export class Explorer {
       for (const part of [this.controls, this.download, ...this.#allPlots]) part.draw(scene);
       for (const part of [this.ruler, this.heatMap]) part.draw(scene, this.selection.channels);
       this.#point(scene);
+      const { codec: design, name: stream } = this.stream;
+      const [channel] = this.selection.channels;
+      this.#design.href = link({ design, stream, ...this.viewport.bounds(), channel });
     });
   }
 

@@ -25,11 +25,12 @@ function signalLanes(stream, series, axis, chosen) {
   const stepped = Boolean(series?.counts);
   const step = stepped && (series.span ? duration(series.span) : plural(series.step, "row"));
   const resolution = stepped ? `least, mean and greatest of ${step}` : "samples";
+  const caveat = series?.approximate && "stored with loss";
   return chosen.map((index) => {
     const { name, unit } = stream.channel_list[index];
     return {
       title: name,
-      detail: [unit, resolution].filter(Boolean).join(" · "),
+      detail: [unit, resolution, caveat].filter(Boolean).join(" · "),
       empty: "No rows here",
       cells,
       channels: channels.filter(({ channel }) => channel === index),
@@ -41,13 +42,12 @@ function signalLanes(stream, series, axis, chosen) {
 
 function measureLane(measure, series, axis, chosen) {
   const title = measureTitle(measure.name);
+  const spec = title === measure.kind ? measure.spec.slice(title.length + 1) : measure.spec;
+  const caveat = series?.approximate ? "approximate, from rows stored with loss · " : "";
   return {
     title,
     measure: measure.name,
-    detail: (title === measure.kind
-      ? measure.spec.slice(title.length + 1)
-      : measure.spec
-    ).replaceAll(",", ", "),
+    detail: caveat + spec.replaceAll(",", ", "),
     empty: `No window of ${plural(measure.window, "row")} is measured here`,
     ...placed(series, axis, chosen),
     stepped: true,

@@ -26,8 +26,9 @@ function streamColumns(rates) {
     const rate = rates.of(stream);
     return rate === null ? "–" : format.perSecond(rate);
   };
-  const state = ({ state, rules = [] }) => [
+  const state = ({ state, rules = [], lossy }) => [
     badge(state),
+    lossy?.length > 0 && [" ", badge("lossy")],
     h("span.muted.wide", {}, ` ${rules.join(", ")}`),
   ];
   return [
@@ -84,9 +85,11 @@ export function showList(root, state, signal) {
   const list = h("div.scroll");
   const firing = new FiringCard(() => hurry());
   const heading = h("header.row", {}, h("h1", {}, "Streams"), summary, filter);
+  const designer = h("a", { href: link({ design: "default" }) }, "The codec designer");
   root.append(
     firing.element,
     h("section.card", { "aria-label": "Streams" }, heading, problem, list, pager),
+    h("p.muted", {}, designer, " shows what each stage of a codec does to a stream or a file."),
   );
 
   function renderStreams({ streams, total, firing }, skip) {

@@ -13,6 +13,7 @@ import { alertsCard, annotationsCard, rulesCard } from "./stream_tables.js";
 const MANY_ALERTS = 500;
 const MANY_ALERTS_MS = 10_000;
 const MOST_ALERTS = 20_000;
+const MOST_LOSSY_RANGES = 3;
 
 function title(name, stream) {
   const back = h("a", { href: "#" }, "Streams");
@@ -23,6 +24,7 @@ function title(name, stream) {
 function facts(stream, rate) {
   const pairs = [
     ["Shape", `${format.count(stream.channels)} × ${stream.type}`],
+    stream.image && ["Images", `${stream.image.width}×${stream.image.height}`],
     ["Clock", format.nominalRate(stream)],
     ["Rows", format.count(stream.rows)],
     ["Rows in", rate === null ? "–" : format.perSecond(rate)],
@@ -30,7 +32,7 @@ function facts(stream, rate) {
     ["Stored", format.bytes(stream.stored_bytes)],
     ["Ratio", format.ratio(stream)],
     ["Codec", stream.codec],
-  ];
+  ].filter(Boolean);
   return h(
     "dl.facts",
     {},
@@ -38,7 +40,17 @@ function facts(stream, rate) {
   );
 }
 
-function notices({ failure, first, backfill_rows: backfill, watches = [] }) {
+function lossNotice(lossy) {
+  const told = lossy.slice(-MOST_LOSSY_RANGES).map(({ start, end, bound }) => {
+    const rows = `${format.count(start)} ${end == null ? "on" : `to ${format.count(end)}`}`;
+    return `rows ${rows}, within ${bound}`;
+  });
+  const earlier = lossy.length - told.length;
+  if (earlier > 0) told.push(`and ${format.plural(earlier, "earlier range")}`);
+  return h("p.warning", {}, `Stored with loss: ${told.join("; ")}.`);
+}
+
+function notices({ failure, first, backfill_rows: backfill, watches = [], lossy = [] }) {
   const learning = watches.filter(({ state }) => state === "learning");
   const rulesAt = (progress) => {
     const own = learning.filter((watch) => format.progress(watch) === progress);
@@ -47,6 +59,7 @@ function notices({ failure, first, backfill_rows: backfill, watches = [] }) {
   const stages = [...new Set(learning.map(format.progress))].map(rulesAt);
   return [
     failure && h("p.problem", {}, `This stream takes no rows: ${failure}`),
+    lossy.length > 0 && lossNotice(lossy),
     stages.length > 0 && h("p.muted", {}, `Learning a baseline: ${stages.join("; ")}.`),
     first > 0 && h("p.muted", {}, `The rows before ${format.count(first)} have expired.`),
     backfill > 0 && h("p.muted", {}, `A backfill has ${format.plural(backfill, "row")} to go.`),
