@@ -41,7 +41,7 @@ std::vector<std::string> lossy_candidates(const Specimen& specimen, std::string_
 std::vector<std::string> usual_bounds(const Specimen& specimen) {
   std::vector<std::string> bounds;
   if (specimen.is_text()) return bounds;
-  const double widest = 2 * std::ranges::max(specimen.half_ranges());
+  const long double widest = std::ranges::max(specimen.ranges());
   for (const double share : {1e-4, 1e-3, 1e-2}) {
     if (is_float(specimen.description.type) ? widest > 0 : share * widest >= 1)
       bounds.push_back(fmt::format("rel={}", share));

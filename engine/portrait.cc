@@ -58,7 +58,7 @@ void fill_bins(std::span<const Occurrence> all, bool are_integers, Portrait& por
     count = static_cast<size_t>(std::ceil((high - low + 1) / width));
   }
   portrait.low = low;
-  portrait.high = are_integers ? low + width * static_cast<double>(count) : high;
+  portrait.high = are_integers ? low + width * static_cast<double>(count) - 1 : high;
   portrait.bins.resize(count);
   for (const auto& [value, times] : all) {
     const double bin = width > 0 ? 2 * ((value / 2 - low / 2) / width) : 0;

@@ -13,7 +13,7 @@ struct Portrait {
   double least = 0;
   double greatest = 0;
 
-  // Equal bins over [low, high). The first and the last also count the few values beyond.
+  // Equal bins from `low` to `high`. The first and the last also count the few values beyond.
   double low = 0;
   double high = 0;
   std::vector<uint64_t> bins;

@@ -22,9 +22,9 @@ bool Specimen::is_text() const {
          count([](char c) { return c == ' ' || c == '\n' || c == ','; }) * 100 >= std::ssize(head);
 }
 
-std::vector<double> Specimen::half_ranges() const {
+std::vector<long double> Specimen::ranges() const {
   const uint32_t channels = description.channel_count();
-  std::vector<double> halves(channels);
+  std::vector<long double> found(channels);
   with_type(description.type, [&]<typename T>(T) {
     std::vector<T> least(channels, std::numeric_limits<T>::max());
     std::vector<T> greatest(channels, std::numeric_limits<T>::lowest());
@@ -38,11 +38,10 @@ std::vector<double> Specimen::half_ranges() const {
       }
     }
     for (uint32_t c = 0; c < channels; ++c) {
-      if (least[c] < greatest[c])
-        halves[c] = static_cast<double>((static_cast<long double>(greatest[c]) - least[c]) / 2);
+      if (least[c] < greatest[c]) found[c] = static_cast<long double>(greatest[c]) - least[c];
     }
   });
-  return halves;
+  return found;
 }
 
 uint64_t rows_within(const Description& description, size_t bytes) {

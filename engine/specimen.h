@@ -14,8 +14,8 @@ struct Specimen {
   size_t raw_bytes() const;
   // Whether it is one channel of bytes, nearly all of which are printable.
   bool is_text() const;
-  // Of each channel's finite samples. Half, so that it is finite too.
-  std::vector<double> half_ranges() const;
+  // Of each channel's finite samples. A double would not hold them all.
+  std::vector<long double> ranges() const;
 };
 
 // How many rows take at most `bytes`, in whole images if one fits. At least 1.

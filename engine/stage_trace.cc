@@ -22,11 +22,37 @@ bool is_last_stage(std::string_view stage) {
   return is_coder(stage) || is_preset(stage) || is_one_of(stage, {"zstd", "raw"});
 }
 
+bool has_any(std::string_view stages, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(split(stages, '+'),
+                             [&](std::string_view stage) { return is_one_of(stage, names); });
+}
+bool has_transform(std::string_view stages) {
+  return has_any(stages, {"dct", "wavelet53", "wavelet97"});
+}
 // Whether a plane that went through these has one value for each sample, in their order.
 bool keeps_places(std::string_view stages) {
-  return std::ranges::none_of(split(stages, '+'), [](std::string_view stage) {
-    return is_one_of(stage, {"dct", "wavelet53", "wavelet97", "bytes", "bwt", "mtf", "rle"});
-  });
+  return !has_transform(stages) && !has_any(stages, {"bwt", "mtf", "rle"});
+}
+
+std::string plane_name(std::span<const ChainBytes> chains, size_t index) {
+  constexpr std::array kParts = {"coarse band", "details", "corrections"};
+  const std::string& stages = chains[index].stages;
+  if (chains.size() == 1) return "values";
+  if (!has_transform(stages)) return fmt::format("plane {}", index + 1);
+  const size_t before =
+      std::ranges::count_if(chains.first(index), has_transform, &ChainBytes::stages);
+  // The reversible wavelet needs no corrections. Each half of a 64-bit sample has its own parts.
+  return kParts[before % (has_any(stages, {"wavelet53"}) ? 2 : 3)];
+}
+
+// The stages for bytes hand them to the coder in pieces.
+void join_pieces(std::vector<ChainBytes>& chains) {
+  ChainBytes whole{std::ranges::max_element(chains, {}, &ChainBytes::bytes)->stages};
+  for (const ChainBytes& piece : chains) {
+    whole.bytes += piece.bytes;
+    whole.values.insert(whole.values.end(), piece.values.begin(), piece.values.end());
+  }
+  chains = {std::move(whole)};
 }
 
 class Tracer {
@@ -82,17 +108,12 @@ class Tracer {
     HARTLEY_CHECK(group != view.groups.end());
     traced.bits = 8.0 * static_cast<double>(group->bytes.size()) / group->shape.values();
     HARTLEY_ASSIGN(std::vector<ChainBytes> chains, list_chains(*group, scratch_, true));
-    chains = joined(std::move(chains));
-    const std::string& main = std::ranges::max_element(chains, {}, &ChainBytes::bytes)->stages;
-    if (is_preset(stage) || !is_last_stage(stage)) {
-      for (const ChainBytes& chain : chains) {
-        if (chain.values.empty() || traced.planes.size() == kMostTracedPlanes) continue;
-        traced.planes.push_back({chain.stages, chain.bytes, portrait_of(chain, group->shape)});
-      }
-    }
+    if (codec.chain.bytes.any()) join_pieces(chains);
+    if (is_preset(stage) || !is_last_stage(stage)) traced.planes = planes_of(chains, group->shape);
     if (!traced.planes.empty()) return traced;
-    const bool shows_samples = main == "raw" || main.ends_with("constant");
-    traced.planes.push_back({main, group->bytes.size(),
+    const std::string& main = std::ranges::max_element(chains, {}, &ChainBytes::bytes)->stages;
+    const bool shows_samples = main == "raw" || main == "constant";
+    traced.planes.push_back({shows_samples ? "samples" : "stored bytes", main, group->bytes.size(),
                              shows_samples
                                  ? portrait_of(channel_in(specimen_.rows.samples))
                                  : portrait_apart({group->bytes.begin(), group->bytes.end()})});
@@ -100,21 +121,20 @@ class Tracer {
   }
 
  private:
-  // A block sort hands its bytes on in pieces.
-  static std::vector<ChainBytes> joined(std::vector<ChainBytes> chains) {
-    std::vector<ChainBytes> whole;
-    for (ChainBytes& chain : chains) {
-      const bool is_piece = chain.stages.find("bwt") != std::string::npos ||
-                            chain.stages.find("mtf") != std::string::npos;
-      if (!is_piece || whole.empty() || whole.back().stages != chain.stages) {
-        whole.push_back(std::move(chain));
-        continue;
-      }
-      whole.back().bytes += chain.bytes;
-      whole.back().values.insert(whole.back().values.end(), chain.values.begin(),
-                                 chain.values.end());
+  std::vector<TracedPlane> planes_of(std::span<const ChainBytes> chains,
+                                     const GroupShape& shape) const {
+    std::vector<size_t> kept;
+    for (size_t i = 0; i < chains.size(); ++i) {
+      if (!chains[i].values.empty()) kept.push_back(i);
     }
-    return whole;
+    std::ranges::stable_sort(kept, std::greater(), [&](size_t i) { return chains[i].bytes; });
+    kept.resize(std::min(kept.size(), kMostTracedPlanes));
+    std::vector<TracedPlane> planes;
+    for (const size_t i : kept) {
+      planes.push_back({plane_name(chains, i), chains[i].stages, chains[i].bytes,
+                        portrait_of(chains[i], shape)});
+    }
+    return planes;
   }
 
   // Of the channel's sample in a row of the stretch, among the specimen's.

@@ -7,6 +7,7 @@
 namespace hartley {
 
 struct TracedPlane {
+  std::string name;    // What it holds, as far as that is known.
   std::string stages;  // Those that the encoder used, as `hartley inspect` names them.
   size_t bytes = 0;
   Portrait values;
@@ -18,8 +19,8 @@ struct TracedStage {
   bool is_implied = false;  // The SPEC leaves it out.
   double bits = 0;          // Stored for each sample.
   Duration encoding{};      // Of the stretch, with all its channels, on one core.
-  // What the coder is given; or for the last stage, the bytes that are stored. Where the group did
-  // not shrink, the one plane is "raw" and has the samples.
+  // The largest few of those that the coder is given, the largest first. For a coder itself they
+  // are the bytes that it stores, and for a group that did not shrink, the samples.
   std::vector<TracedPlane> planes;
 };
 

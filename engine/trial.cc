@@ -101,7 +101,7 @@ Status compare_trial(const Specimen& specimen, const Loss& loss, CodecTrial& tri
   trial.channel_errors.resize(specimen.description.channel_count());
   if (trial.decoded == specimen.rows.samples) return {};
   if (!loss.any()) return codec_fault("a lossless codec changed the samples");
-  const std::vector<double> halves = specimen.half_ranges();
+  const std::vector<Wide> ranges = specimen.ranges();
   const std::vector<Misses> all = with_type(specimen.description.type, [&]<typename T>(T) {
     return misses_by_channel<T>(specimen, trial.decoded);
   });
@@ -113,7 +113,7 @@ Status compare_trial(const Specimen& specimen, const Loss& loss, CodecTrial& tri
   };
   for (uint32_t c = 0; c < all.size(); ++c) {
     const Misses& own = all[c];
-    const Wide range = Wide{2} * halves[c];
+    const Wide range = ranges[c];
     if (own.has_lost_special ||
         own.largest > loss.bound_of(c) * (loss.is_relative ? range * kRounding : 1))
       return codec_fault(fmt::format("a sample of channel {} is past its bound", c));

@@ -33,6 +33,7 @@ Json traced_json(const TracedStage& stage) {
   json["encode_ns"] = stage.encoding.count();
   for (const TracedPlane& plane : stage.planes) {
     Json& added = json["planes"].emplace_back(portrait_json(plane.values));
+    added["name"] = plane.name;
     added["stages"] = plane.stages;
     added["bytes"] = plane.bytes;
   }

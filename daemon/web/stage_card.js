@@ -39,7 +39,8 @@ function parameterControls(stage, parameters, changed) {
 export class StageCard {
   portrait = new Portrait();
   #cost = h("span.cost.muted.push");
-  #plane = h("select", { "aria-label": "Plane", hidden: true });
+  #plane = h("select");
+  #planeField = field("Plane", this.#plane);
   #problem = h("p.problem", { role: "alert", hidden: true });
 
   // `edit` has changed(stage), move(by), remove() and redraw(). With only the last, the stage is
@@ -69,11 +70,12 @@ export class StageCard {
       "li.stage",
       { "aria-label": name },
       h("header", {}, this.title, this.#cost, buttons && h("div.joined", {}, buttons)),
-      h("div.row.parameters", {}, controls, this.#plane),
+      h("div.row.parameters", {}, controls, this.#planeField),
       this.#problem,
       this.portrait.element,
     );
     this.redraw = edit.redraw;
+    this.show(null);
   }
 
   // `traced` is this stage's part of the trace, if there is one.
@@ -83,21 +85,20 @@ export class StageCard {
     const { bits, encode_ns: ns, planes = [] } = traced ?? {};
     say(this.#cost, traced && `${number(bits, 3)} bits a sample · ${duration(ns)}`);
     this.#cost.title = "If the codec ended here, with its coder";
-    this.#plane.hidden = planes.length < 2;
-    const sizes = planes.map((plane) => plane.bytes);
-    const largest = sizes.indexOf(Math.max(...sizes));
-    const names = planes.map((plane, i) => [i, `Plane ${i + 1}: ${bytes(plane.bytes)}`]);
-    offer(this.#plane, names, largest);
+    this.#planeField.hidden = planes.length < 2;
+    const names = planes.map((plane, i) => [i, `${plane.name}: ${bytes(plane.bytes)}`]);
+    offer(this.#plane, names, 0);
     const showPlane = (plane) => {
       const hasRows = plane?.count === trace?.samples.count;
       const used = plane?.stages === "raw" ? "raw: it did not shrink" : plane?.stages;
+      const kind = plane?.name === "stored bytes" && h("span", {}, "Stored bytes");
       const chip = h("span.chip", { title: `The encoder used ${used}` }, used);
-      this.portrait.set(plane, plane && plane.start + (hasRows ? trace.start : 0), chip);
+      this.portrait.set(plane, plane && plane.start + (hasRows ? trace.start : 0), kind, chip);
     };
     this.#plane.onchange = () => {
       showPlane(planes[this.#plane.value]);
       this.redraw();
     };
-    showPlane(planes[largest]);
+    showPlane(planes[0]);
   }
 }
