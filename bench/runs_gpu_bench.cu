@@ -3,8 +3,9 @@
 #include <random>
 
 #include "device_codec.h"
+#include "kernels/codec/loops.cuh"
+#include "kernels/codec/rans.cuh"
 #include "kernels/codec/stages/runs.h"
-#include "kernels/codec/team_gpu.cuh"
 
 namespace hartley::bench {
 namespace {

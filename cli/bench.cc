@@ -182,8 +182,7 @@ void add_bench(Command& root) {
       "Up to 256. More than the streams spreads each over several (default: by the load)");
   command.flag("--shared-memory", bench.shares_memory, "Send through it, to a server at unix:PATH");
   declare_measures(command, bench.spec.measures);
-  command.option("--codec", "SPEC", bench.spec.codec,
-                 "A preset (fast, default, max) or stages joined by +");
+  command.option("--codec", "SPEC", bench.spec.codec, kCodecHelp);
   bench.input.declare_shape(command);
   command.flag("--keep-streams", bench.keeps, "Do not delete the streams afterwards");
   command.option("--format", "FORMAT", bench.format, "table (the default) or json");

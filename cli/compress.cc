@@ -62,8 +62,7 @@ void add_compress(Command& root) {
   Compress& compress = command.runs<Compress>();
   compress.input.declare(command);
   compress.output.declare_file(command, "The .hty file, or - for the standard output");
-  command.option("--codec", "SPEC", compress.codec,
-                 "A preset (fast, default, max) or stages joined by +");
+  command.option("--codec", "SPEC", compress.codec, kCodecHelp);
   compress.device.declare(command);
 }
 

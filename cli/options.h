@@ -8,6 +8,10 @@
 
 namespace hartley::cli {
 
+constexpr const char* kCodecHelp =
+    "A preset (fast, default, max) or stages joined by +, such as bwt+mtf+rle+huffman. Only "
+    "quantize, as in quantize:abs=0.01, loses anything";
+
 Result<Labels> parse_labels(const std::vector<std::string>& pairs);
 void declare_zone(Command& command, std::string& name);
 

@@ -1,4 +1,5 @@
 #include "cli/alerts.h"
+#include "cli/options.h"
 #include "daemon/alerts/rule.h"
 #include "daemon/ingest/intake.h"
 #include "formats/description.h"
@@ -274,8 +275,7 @@ void add_push(Command& root) {
   command.argument("STREAM", push.name, "The stream's name");
   push.input.declare(command);
   declare_measures(command, push.spec.measures);
-  command.option("--codec", "SPEC", push.spec.codec,
-                 "A preset (fast, default, max) or stages joined by +");
+  command.option("--codec", "SPEC", push.spec.codec, kCodecHelp);
   command.option("--label", "KEY=VALUE", push.labels, "A label for the stream");
   push.keep.declare(command);
   command.option("--learn", "FROM..TO", push.learn,

@@ -294,8 +294,7 @@ void add_create(Command& parent, const ServerOptions& server) {
   command.option("--image", "WxH", create.image,
                  "The rows are the pixels of images this wide and high");
   declare_measures(command, create.spec.measures);
-  command.option("--codec", "SPEC", create.spec.codec,
-                 "A preset (fast, default, max) or stages joined by +");
+  command.option("--codec", "SPEC", create.spec.codec, kCodecHelp);
   command.option("--label", "KEY=VALUE", create.labels, "A label");
   create.keep.declare(command);
 }

@@ -7,7 +7,7 @@
 #include "kernels/codec/stages/differences.h"
 
 #ifdef __CUDACC__
-#define HARTLEY_LOOPS HARTLEY_STAGE inline
+#define HARTLEY_LOOPS [[maybe_unused]] static HARTLEY_STAGE
 #else
 #define HARTLEY_LOOPS
 #endif

@@ -19,6 +19,17 @@ from harness import DTYPES, ROOT, Command, Daemon, jetstream_variables, nats_ser
 GOLDEN = ROOT / "tests/data/golden"
 PROMISED = GOLDEN / "proto.txt"
 CODECS = ["fast", "default", "max", "delta+huffman", "rle+rans", "arithmetic"]
+COMPOSED = [
+    ("f32", "quantize:abs=0.5/2"),
+    ("f64", "quantize:rel=1e-2+dct+rans"),
+    ("i32", "quantize:abs=3+wavelet97+huffman"),
+    ("i16", "wavelet53:levels=3+arithmetic"),
+    ("u16", "spatial:shape=25x20"),
+    ("u16", "dct:shape=25x20+huffman"),
+    ("i16", "wavelet97:shape=25x20"),
+    ("u8", "bwt+mtf+rle+huffman"),
+    ("f32", "decimal+delta+bwt+mtf+rans"),
+]
 CSV = b"time,x (g),y\n" + b"".join(
     b"2026-01-01T00:00:%02d.5Z,%.2f,%d\n" % (i, i * i / 7, i % 3) for i in range(60)
 )
@@ -86,8 +97,10 @@ def contents(daemon):
             "first",
             "retention",
         )
+        stream = daemon.stream(name)
         seen[name] = {
-            "stream": {key: daemon.stream(name)[key] for key in kept},
+            "stream": {key: stream[key] for key in kept}
+            | {key: stream[key] for key in ("image", "lossy") if stream.get(key)},
             "csv": digest(daemon.cli("pull", name, "--skip-gaps", "--format", "csv")),
             "windows": digest(json.dumps(sorted(r[:3] for r in results)).encode()),
             "sum": sum(r[3] for r in results if isinstance(r[3], float)),
@@ -104,6 +117,11 @@ def write_files(hartley, folder):
         shape = ("--dtype", dtype, "--channels", channels, "--rate", "1/3")
         hartley("compress", "-", *shape, "--codec", codec, "-o", folder / name, input=rows)
         digests[name] = digest(rows)
+    for index, (dtype, codec) in enumerate(COMPOSED):
+        rows, path = walk(dtype, 1500, 2, index)[100:].tobytes(), folder / f"composed-{index}.hty"
+        shape = ("--dtype", dtype, "--channels", 2)
+        hartley("compress", "-", *shape, "--codec", codec, "-o", path, input=rows)
+        digests[path.name] = digest(hartley("decompress", path) if "quantize" in codec else rows)
     hartley("compress", "-", "-o", folder / "timestamps.hty", input=CSV)
     return digests | {"timestamps.hty": digest(hartley("decompress", folder / "timestamps.hty"))}
 
@@ -127,6 +145,9 @@ def fill_and_kill(daemon, has_expired):
     daemon.cli("push", "table", "-", "--codec", "max", input=CSV)
     for seed in range(6):
         daemon.push("rolling", walk("i16", 512, 2, seed), "--rate", 100, "--measure", "std")
+    camera = ("--image", "25x20", "--codec", "quantize:abs=2", "--window", 500)
+    daemon.push("camera", walk("u16", 1700), *camera)
+    daemon.push("camera", walk("u16", 800, 1, 1), "--codec", "spatial")
     daemon.cli("holds", "set", "rolling", "event", "--from", 600, "--to", 700)
     daemon.cli(
         "streams", "update", "rolling", "--keep", "samples.size=1500B", "--keep", "events.age=30d"
@@ -157,7 +178,7 @@ def write_cluster(binary, scratch, folder):
 
 def write_folder(binary, scratch, folder):
     daemon = Daemon(binary, scratch, config="streams: []")
-    seen = fill_and_kill(daemon, lambda: len(list(daemon.data.glob("segments/*/*.hty"))) == 3)
+    seen = fill_and_kill(daemon, lambda: len(list(daemon.data.glob("segments/*/*.hty"))) == 4)
     shutil.copytree(daemon.data, folder, ignore=shutil.ignore_patterns("lock", "reserve", "*-shm"))
     return seen
 
