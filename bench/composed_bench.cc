@@ -28,7 +28,7 @@ struct OnBoth {
   double add(const Setup& setup, const DeviceRun& on_gpu, const Signal& signal,
              std::string_view spec) {
     const Figure& figure = cpu.emplace_back(OneCore(setup.seconds / 3).run_hartley(signal, spec));
-    if (on_gpu) gpu.push_back(on_gpu(signal, spec));
+    if (on_gpu) gpu.push_back(on_gpu(signal, spec, Copies::kMany));
     return figure.raw_bytes / figure.ratio;
   }
   static std::string speeds(const char* device, const Figure& figure) {
@@ -111,6 +111,7 @@ void bench_block_sorting(const Setup& setup, const DeviceRun& on_gpu) {
   OnBoth runs;
   std::vector<double> shares;
   std::vector<double> speedups;
+  std::vector<double> lone_speedups;
   for (const Signal& text : texts_of(setup)) {
     const std::vector<double> peer = ask_peers(setup, text, {"text"});
     if (peer.empty()) return;
@@ -120,6 +121,11 @@ void bench_block_sorting(const Setup& setup, const DeviceRun& on_gpu) {
     report(text.name, fmt::format("{:.3f}, {:.1f} times", shares.back(), speedups.back()),
            runs.last() +
                OnBoth::speeds(", bzip2", {.encode = raw / peer[1], .decode = raw / peer[2]}));
+    if (!on_gpu) continue;
+    const double alone = on_gpu(text, kSpec, Copies::kOne).encode;
+    report("  alone on the GPU",
+           fmt::format("{:.1f} times", lone_speedups.emplace_back(alone * peer[1] / raw)),
+           fmt::format("{:.2f} ms", raw / alone * 1e3));
   }
   if (shares.empty()) return report("skipped", "no signal is text; name some with --text");
   report("geometric mean",
@@ -127,9 +133,12 @@ void bench_block_sorting(const Setup& setup, const DeviceRun& on_gpu) {
          runs.mean());
   report("the largest share", fmt::format("{:.3f}", std::ranges::max(shares)), "",
          verdict(std::ranges::max(shares) <= 1.03, "1.03"));
-  if (on_gpu)
-    report("the least speed", fmt::format("{:.1f} times", std::ranges::min(speedups)), "",
-           verdict(std::ranges::min(speedups) >= 20, "20 times"));
+  if (!on_gpu) return;
+  report("one text alone, geometric mean",
+         fmt::format("{:.1f} times", geometric_mean(lone_speedups)), "",
+         verdict(geometric_mean(lone_speedups) >= 20, "20 times"));
+  report("the least speed of a full GPU", fmt::format("{:.1f} times", std::ranges::min(speedups)),
+         "", verdict(std::ranges::min(speedups) >= 20, "20 times"));
 }
 
 void bench_images(const Setup& setup, const DeviceRun& on_gpu) {

@@ -32,12 +32,13 @@ double median_seconds(const std::function<void()>& work) {
 DeviceCodec::DeviceCodec() : workspace_(4 * kDeviceBytes, size_t{16} << 20) {}
 
 DeviceRun make_device_run() {
-  return [device = std::make_shared<DeviceCodec>()](const Signal& signal, std::string_view spec) {
-    return device->run(signal, spec);
+  return [device = std::make_shared<DeviceCodec>()](const Signal& signal, std::string_view spec,
+                                                    Copies copies) {
+    return device->run(signal, spec, copies);
   };
 }
 
-Figure DeviceCodec::run(const Signal& signal, std::string_view spec) {
+Figure DeviceCodec::run(const Signal& signal, std::string_view spec, Copies wanted) {
   const Description& description = signal.description;
   const size_t size = signal.samples.size();
   const ByteView samples = signal.samples;
@@ -54,9 +55,10 @@ Figure DeviceCodec::run(const Signal& signal, std::string_view spec) {
   });
 
   workspace_.reset();
-  const size_t copies = ceil_div(is_slow             ? kZstdBytes
-                                 : chain.bytes.any() ? kSortedBytes
-                                                     : kDeviceBytes,
+  const size_t copies = ceil_div(wanted == Copies::kOne ? size
+                                 : is_slow              ? kZstdBytes
+                                 : chain.bytes.any()    ? kSortedBytes
+                                                        : kDeviceBytes,
                                  size);
   const size_t pitch = round_up(size, kAlignment);
   uint8_t* const rows = workspace_.device<uint8_t>(copies * pitch);

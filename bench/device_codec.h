@@ -18,7 +18,7 @@ class DeviceCodec {
 
   // The ratio is that of a whole .hty file. Where zstd is tried, the host takes nearly all the
   // time, and there are fewer copies. There are 256 MiB with stages for bytes.
-  Figure run(const Signal& signal, std::string_view spec);
+  Figure run(const Signal& signal, std::string_view spec, Copies wanted = Copies::kMany);
 
  private:
   gpu::Workspace workspace_;

@@ -14,8 +14,9 @@ struct Figure {
   bool tried_zstd = false;
 };
 
-// Times a codec on the GPU.
-using DeviceRun = std::function<Figure(const Signal&, std::string_view spec)>;
+// Times a codec on the GPU, on enough copies of the signal to fill it or on one.
+enum class Copies : uint8_t { kMany, kOne };
+using DeviceRun = std::function<Figure(const Signal&, std::string_view spec, Copies)>;
 DeviceRun make_device_run();
 
 // In the order of Setup::signals.

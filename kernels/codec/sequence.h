@@ -177,13 +177,15 @@ HARTLEY_STAGE bool decode_sequence(Team& team, const Space& space, Reader& in, D
   }
   Sink sink{stripes, plane, how, how.deltas > 0 ? read_starts(in, stripes.count()) : Starts(),
             order > 0 || coder != Stage::kRans || team.wants_residuals() ? space.striped : nullptr};
-  if (!in.ok || (!is_plain && !read_weights(team, in, tokens, space.weights))) return false;
+  const bool has_spans = coder == Stage::kHuffman && tokens.rate > 0;
+  if (!in.ok || (!is_plain && !has_spans && !read_weights(team, in, tokens, space.weights)))
+    return false;
   const bool sound = coder == Stage::kRans ? decode_rans(team, space, in, sink, tokens)
                      : is_plain            ? decode_plain(team, space, in, stripes, width)
                      : coder == Stage::kArithmetic
                          ? decode_arithmetic(team, space, in, stripes, tokens)
-                     : tokens.rate > 0 ? decode_huffman_spans(team, space, in, stripes, tokens)
-                                       : decode_huffman(team, space, in, stripes, tokens);
+                     : has_spans ? decode_huffman_spans(team, space, in, stripes, tokens)
+                                 : decode_huffman(team, space, in, stripes, tokens);
   if (!in.require(sound) || sink.striped == nullptr) return in.ok;
   team.note_residuals(stripes, space.striped);
   sink.striped = nullptr;

@@ -9,8 +9,6 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
-constexpr uint32_t kMostLevels = 16;
-
 struct Transformed {
   Stage stage;
   uint32_t count;
@@ -110,17 +108,23 @@ HARTLEY_STAGE void find_corrections(Team& team, const Space& space, Source plane
   uint32_t* const shaped = space.shaped;
   if (slack == 1) {
     return plane.with_values([&](auto values) {
-      team.each(0, plane.count,
-                [=](Index i) { shaped[i] = wrapped(values[i] - shaped[i], plane.spare_bits()); });
+      team.map(
+          plane.count, [=](Index i) { return values[i] - shaped[i]; },
+          [=](Index i, uint32_t miss) {
+            shaped[i] = wrapped(miss, plane.spare_bits());
+            return 0U;
+          });
     });
   }
-  team.each(
-      0, plane.count,
-      [=, values = const_cast<uint32_t*>(plane.words<uint32_t>()), inverse = 1.0 / slack](Index i) {
-        const double steps = static_cast<int32_t>(values[i] - shaped[i]) * inverse;
+  auto* const values = const_cast<uint32_t*>(plane.words<uint32_t>());
+  team.map(
+      plane.count, [=](Index i) { return values[i] - shaped[i]; },
+      [=, inverse = 1.0 / slack](Index i, uint32_t miss) {
+        const double steps = static_cast<int32_t>(miss) * inverse;
         const uint32_t correction = static_cast<int32_t>(steps + __builtin_copysign(0.5, steps));
         values[i] = shaped[i] + correction * slack;
         shaped[i] = correction;
+        return 0U;
       });
 }
 
@@ -240,7 +244,7 @@ HARTLEY_STAGE void decode_transformed(Team& team, const Space& space, Reader& in
   in.stage(team, how.stage, [&] {
     stack.width = in.number(plane.count);
     stack.height = in.number(plane.count / greatest(stack.width, 1U));
-    how.depth = in.number(how.stage == Stage::kDct ? kMostDctBits : kMostLevels);
+    how.depth = in.number(how.stage == Stage::kDct ? kMostDctBits : Shaping::kMostLevels);
     how.level = unzigzag(in.number());
     if (how.is_exact()) return;
     how.coarseness = in.number(kMostCoarseness);
@@ -263,9 +267,15 @@ HARTLEY_STAGE void decode_transformed(Team& team, const Space& space, Reader& in
   if (how.is_exact()) return put_plane(team, space.shaped, plane);
   if (!next_plane({plane.data, plane.count, plane.width})) return;
   plane.with_values([&](auto values) {
-    team.each(0, plane.count, [=, near = space.shaped, multiple = how.multiple](Index i) {
-      values.put(i, near[i] + values.words[i] * multiple);
-    });
+    team.map(
+        plane.count,
+        [=, near = space.shaped, multiple = how.multiple](Index i) {
+          return near[i] + values.words[i] * multiple;
+        },
+        [=](Index i, uint32_t value) {
+          values.put(i, value);
+          return 0U;
+        });
   });
 }
 

@@ -67,6 +67,8 @@ struct Stages {
 
 // A transform or `spatial`, which stands before the other predictors.
 struct Shaping {
+  static constexpr uint32_t kMostLevels = 16;
+
   Stage stage = Stage::kRaw;
   uint8_t depth = 0;  // A wavelet's levels, or the log2 of a DCT's block. 0 is the default.
   uint8_t dims = 0;   // 0 is 2 for images and otherwise 1.

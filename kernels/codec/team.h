@@ -12,6 +12,7 @@
 //   sums<k>(n, f, to, pitch)      leaves the sum of every f(i, j) in to[j * pitch], for j below k
 //   scan(n, f, g)                 g(i, f(0) + ... + f(i)), and returns the total
 //   map(n, load, finish)          finish(i, load(i)), and returns the bits that any call gave
+//   map_in(rows, columns, l, f)   f(row, column, l(row, column))
 //   map_and_flag(n, l, f, words)  the same, and packs each call's flag, from the lowest bit
 //   tally(n, f, counts, bins)     counts the tokens of f(i), and sums their raw bits
 //   copy(n, part)                 copies each part(i)

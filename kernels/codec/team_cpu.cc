@@ -92,6 +92,12 @@ class Team {
     each_of(rows, [=](Index) { return columns; }, f);
   }
 
+  template <typename Load, typename Finish>
+  static void map_in(Index rows, Index columns, Load load, Finish finish) {
+    each_in(rows, columns,
+            [=](Index row, Index column) { finish(row, column, load(row, column)); });
+  }
+
   template <typename F>
   HARTLEY_LOOP static uint32_t tally(Index count, F f, uint32_t* counts, Index bins) {
     // A second table, so that a run of one token does not wait on one counter.

@@ -141,14 +141,27 @@ class BlockTeam {
   HARTLEY_INLINE static void each_in(Index rows, Index columns, F f) {
     __syncthreads();
     if (columns == 0) return;
-    const Index down = blockDim.x / columns;
-    const Index across = blockDim.x % columns;
 #pragma unroll 1
-    for (Index row = threadIdx.x / columns, column = threadIdx.x % columns; row < rows;) {
-      f(row, column);
-      column += across;
-      row += down + (column >= columns ? 1 : 0);
-      column -= column >= columns ? columns : 0;
+    for (Cell cell(columns); cell.row < rows; cell.advance()) f(cell.row, cell.column);
+    __syncthreads();
+  }
+
+  template <typename Load, typename Finish>
+  HARTLEY_INLINE static void map_in(Index rows, Index columns, Load load, Finish finish) {
+    constexpr uint32_t kLoads = 4;
+    __syncthreads();
+    if (columns == 0) return;
+#pragma unroll 1
+    for (Cell cell(columns); cell.row < rows;) {
+      decltype(load(0, 0)) ahead[kLoads];
+      Cell early = cell;
+#pragma unroll
+      for (uint32_t k = 0; k < kLoads; ++k, early.advance())
+        ahead[k] = load(least(early.row, rows - 1), early.column);
+#pragma unroll
+      for (uint32_t k = 0; k < kLoads; ++k, cell.advance()) {
+        if (cell.row < rows) finish(cell.row, cell.column, ahead[k]);
+      }
     }
     __syncthreads();
   }
@@ -278,6 +291,22 @@ class BlockTeam {
   HARTLEY_INLINE static void note_residuals(Stripes, const uint32_t*) {}
 
  private:
+  // A thread's place in a table that the block walks through.
+  struct Cell {
+    Index columns;
+    Index row = threadIdx.x / columns;
+    Index column = threadIdx.x % columns;
+    Index down = blockDim.x / columns;
+    Index across = blockDim.x % columns;
+
+    HARTLEY_INLINE explicit Cell(Index width) : columns(width) {}
+    HARTLEY_INLINE void advance() {
+      column += across;
+      row += down + (column >= columns ? 1 : 0);
+      column -= column >= columns ? columns : 0;
+    }
+  };
+
   // Loads that a thread starts before it waits for the first.
   static constexpr uint32_t kAhead = 8;
 

@@ -137,7 +137,7 @@ def huffman(data, stripe, tables):
         codes.append(tokens)
     bits = iter("".join(f"{byte:08b}" for byte in data.data))
     for step in range(stripe.length):
-        if len(codes) > 1 and step % 64 == 0:
+        if len(codes) > 1 and step % 32 == 0:
             place = 0
             while place < 7 and next(bits) == "1":
                 place += 1
@@ -196,9 +196,12 @@ def coded_stripes(data, coder, given, lengths):
     tables = []
     for _ in range(8 if rate else 1):
         weights = []
-        while len(weights) < min(128 if rate else 256, 2**direct + (32 - direct) * 2**mantissa):
-            weight = data.fixed(1)
-            weights += [weight] * (1 + data.fixed(1) if weight < 2 else 1)
+        if rate and coder == "huffman":
+            weights = [n for pair in data.take(data.varint()) for n in (pair & 15, pair >> 4)]
+        else:
+            while len(weights) < min(128 if rate else 256, 2**direct + (32 - direct) * 2**mantissa):
+                weight = data.fixed(1)
+                weights += [weight] * (1 + data.fixed(1) if weight < 2 else 1)
         tables.append(weights + [0] * (256 - len(weights)))
     rate, scale = (rate, given.varint()) if rate and coder == "rans" else (0, 0)
     stripes = [Stripe(length, direct, mantissa, rate, scale) for length in lengths]

@@ -29,16 +29,20 @@ struct Stack {
 // Moves item j of run o along the axis to item place(o, j) of the bands, or back.
 template <bool kBack, typename Team, typename T, typename Place>
 HARTLEY_STAGE void deal(Team& team, Axis axis, T* whole, T* bands, Place place) {
-  const auto move = [=](Index in_whole, Index in_bands) {
-    kBack ? whole[in_whole] = bands[in_bands] : bands[in_bands] = whole[in_whole];
+  const auto move = [&](Index rows, Index columns, auto in_bands) {
+    team.map_in(
+        rows, columns,
+        [=](Index row, Index k) {
+          return kBack ? bands[in_bands(row, k)] : whole[row * columns + k];
+        },
+        [=](Index row, Index k, T item) {
+          (kBack ? whole[row * columns + k] : bands[in_bands(row, k)]) = item;
+        });
   };
-  if (axis.inner == 1) {
-    return team.each_in(axis.outer, axis.length,
-                        [=](Index o, Index j) { move(o * axis.length + j, place(o, j)); });
-  }
-  team.each_in(axis.outer * axis.length, axis.inner, [=](Index line, Index i) {
+  if (axis.inner == 1) return move(axis.outer, axis.length, place);
+  move(axis.outer * axis.length, axis.inner, [=](Index line, Index i) {
     const Index o = static_cast<uint32_t>(line) / axis.length;
-    move(line * axis.inner + i, place(o, line - o * axis.length) * axis.inner + i);
+    return place(o, line - o * axis.length) * axis.inner + i;
   });
 }
 

@@ -85,13 +85,17 @@ class Dct {
                    [=, basis = basis_ + first * n_pitch, terms = from + first * size,
                     kept = first > 0 ? ~0U : 0](Index eight, Index i) {
                      float own[kAtOnce];
+                     float totals[kAtOnce];
                      HARTLEY_UNROLL
-                     for (uint32_t n = 0; n < kAtOnce; ++n) own[n] = terms[n * size + i];
+                     for (uint32_t n = 0; n < kAtOnce; ++n) {
+                       own[n] = terms[n * size + i];
+                       totals[n] = to[(eight * kAtOnce + n) * size + i];
+                     }
                      HARTLEY_UNROLL
                      for (uint32_t step = 0; step < kAtOnce; ++step) {
                        const Index k = eight * kAtOnce + step;
                        auto total =
-                           std::bit_cast<float>(std::bit_cast<uint32_t>(to[k * size + i]) & kept);
+                           std::bit_cast<float>(std::bit_cast<uint32_t>(totals[step]) & kept);
                        HARTLEY_UNROLL
                        for (uint32_t n = 0; n < kAtOnce; ++n)
                          total += basis[k * k_pitch + n * n_pitch] * own[n];

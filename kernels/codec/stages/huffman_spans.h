@@ -6,7 +6,7 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
-constexpr uint32_t kSpanSteps = 64;
+constexpr uint32_t kSpanSteps = 32;
 HARTLEY_INLINE CodeShape span_code() { return {kContextTokens, kContextPrecision}; }
 
 // The tables, from the latest used, in four bits each.
@@ -84,9 +84,11 @@ HARTLEY_STAGE void count_spans(Team& team, Spans spans, const uint32_t* chosen, 
   });
 }
 
-// Moves each span to the table whose counts code it in the fewest bits.
+// Moves each span to the table that codes it in the fewest bits, by the counts or else by the
+// codes' `lengths`.
 template <typename Team>
-HARTLEY_STAGE void choose_tables(Team& team, const Space& space, Spans spans, uint32_t* chosen) {
+HARTLEY_STAGE void choose_tables(Team& team, const Space& space, Spans spans,
+                                 const uint8_t* lengths, uint32_t* chosen) {
   constexpr int32_t kPerUnit = kBit / 16;
   constexpr int32_t kUnseen = 14 * 16;
   // A token's costs in all the tables lie together, and add up as two words.
@@ -97,7 +99,9 @@ HARTLEY_STAGE void choose_tables(Team& team, const Space& space, Spans spans, ui
     const int32_t log_total =
         rough_log2(as_float(sum(team, kContextTokens, [=](Index t) { return counts[t]; })));
     team.each(0, kContextTokens, [=](Index t) {
-      const int32_t cost = (log_total - rough_log2(as_float(counts[t]))) / kPerUnit;
+      const int32_t cost = lengths != nullptr
+                               ? 16 * lengths[table * kContextTokens + t]
+                               : (log_total - rough_log2(as_float(counts[t]))) / kPerUnit;
       costs[t * kContexts + table] =
           counts[t] == 0 ? kUnseen : least(greatest(cost, 16), 16 * int32_t{kContextPrecision});
     });
@@ -135,6 +139,38 @@ HARTLEY_TEAM uint32_t assign_all_codes(Team& team, const Space& space) {
   return whole;
 }
 
+// A table is a count of bytes, and in each of those the lengths of two tokens.
+template <typename Team>
+HARTLEY_STAGE void write_length_pairs(Team& team, const uint8_t* lengths, Writer& out) {
+  write_once(team, out, [=](Writer& own) {
+    HARTLEY_ROLLED
+    for (const uint8_t* table = lengths; table < lengths + kMostSymbols; table += kContextTokens) {
+      uint32_t end = kContextTokens;
+      HARTLEY_ROLLED
+      while (end > 0 && table[end - 1] == 0) --end;
+      own.byte(ceil_div(end, 2U));
+      HARTLEY_ROLLED
+      for (uint32_t t = 0; t < end; t += 2) own.byte(table[t] | table[t + 1] << 4);
+    }
+  });
+}
+
+template <typename Team>
+HARTLEY_STAGE bool read_length_pairs(Team& team, Reader& in, Tokens tokens, uint8_t* lengths) {
+  team.each(0, kMostSymbols, [=](Index t) { lengths[t] = 0; });
+  return read_once(team, in, [=, most = tokens.count() / 2](Reader& own) {
+    HARTLEY_ROLLED
+    for (uint8_t* table = lengths; table < lengths + kMostSymbols; table += kContextTokens) {
+      HARTLEY_ROLLED
+      for (uint32_t t = 0, end = 2 * own.number(most); t < end && own.ok; t += 2) {
+        const uint32_t pair = own.byte();
+        table[t] = pair & 15;
+        table[t + 1] = pair >> 4;
+      }
+    }
+  });
+}
+
 template <typename Team>
 HARTLEY_STAGE void encode_huffman_spans(Team& team, const Space& space, Stripes stripes,
                                         Tokens tokens, Writer& out) {
@@ -145,14 +181,16 @@ HARTLEY_STAGE void encode_huffman_spans(Team& team, const Space& space, Stripes 
   rank_spans(team, spans, least(2 + stripes.values / kValuesPerTable, kContexts), chosen);
   HARTLEY_ROLLED
   for (uint32_t round = 0; round <= kRounds; ++round) {
-    if (round > 0) choose_tables(team, space, spans, chosen);
+    if (round > 0)
+      choose_tables(team, space, spans, round == kRounds ? space.weights : nullptr, chosen);
     count_spans(team, spans, chosen, space.counts);
+    HARTLEY_ROLLED
+    for (uint32_t at = 0; at < kMostSymbols && round + 1 >= kRounds; at += kContextTokens)
+      choose_lengths(team, space, space.counts + at, tokens.count(), span_code(),
+                     space.weights + at);
   }
-  HARTLEY_ROLLED
-  for (uint32_t at = 0; at < kMostSymbols; at += kContextTokens)
-    choose_lengths(team, space, space.counts + at, tokens.count(), span_code(), space.weights + at);
   assign_all_codes(team, space);
-  write_weights(team, space.weights, tokens, out);
+  write_length_pairs(team, space.weights, out);
   write_blocks(team, space, stripes, out, [=, codes = space.codes](Index stripe, uint8_t* to) {
     HuffmanEncoder<kContextPrecision> encoder(codes, to);
     RecentTables recent;
@@ -173,6 +211,7 @@ HARTLEY_STAGE void encode_huffman_spans(Team& team, const Space& space, Stripes 
 template <typename Team>
 HARTLEY_STAGE bool decode_huffman_spans(Team& team, const Space& space, Reader& in, Stripes stripes,
                                         Tokens tokens) {
+  if (!read_length_pairs(team, in, tokens, space.weights)) return false;
   const uint32_t whole = assign_all_codes(team, space);
   HARTLEY_ROLLED
   for (uint32_t table = 0; table < kContexts; ++table) {

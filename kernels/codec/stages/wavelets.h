@@ -35,10 +35,13 @@ struct Halves {
     // The items from `first` to `end` have two neighbours, and any other has one twice.
     const Index first = is_low ? inner : 0;
     const Index end = first + pitch - inner;
-    team.each_in(axis.outer, end - first, [=](Index o, Index k) {
-      T& item = own[o * own_pitch + first + k];
-      item = f(item, other[o * pitch + k] + other[o * pitch + k + inner]);
-    });
+    team.map_in(
+        axis.outer, end - first,
+        [=](Index o, Index k) {
+          return f(own[o * own_pitch + first + k],
+                   other[o * pitch + k] + other[o * pitch + k + inner]);
+        },
+        [=](Index o, Index k, T item) { own[o * own_pitch + first + k] = item; });
     team.each_in(axis.outer, inner, [=](Index o, Index i) {
       const auto lift_end = [&](Index at, Index beside) {
         T& item = own[o * own_pitch + at + i];
