@@ -65,7 +65,7 @@ int report_usage(const CLI::App& app, const CLI::ParseError& failure) {
 }  // namespace
 
 int Command::main(int argc, char** argv, void (*declare)(Command&)) {
-  CLI::App app("Measures the entropy of sensor streams and stores them losslessly.", "hartley");
+  CLI::App app("Measures the entropy of sensor streams and stores them compressed.", "hartley");
   app.set_version_flag("--version", "hartley " HARTLEY_VERSION);
   app.footer(std::string(kExample) +
              "hartley measure recording.csv --measure sample --window 1000");

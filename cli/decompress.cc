@@ -31,8 +31,7 @@ struct Decompress {
         {.rows = write,
          .gap = [&](const Gap& gap) { return output.allow(gap); },
          .cut = [&](const Status& damage, RowOffset end) { return allow_cut(damage, end); },
-         .skips_damage = output.skip_gaps,
-         .header = [&](const FrameHeader& header) { return sink->note_loss(header.loss); }}));
+         .skips_damage = output.skip_gaps}));
     HARTLEY_TRY(sink->finish());
     return file->commit();
   }

@@ -113,6 +113,8 @@ struct Distance {
     const bool needs_daemon =
         std::ranges::any_of(inputs, is_stream) || std::ranges::any_of(references, is_stream);
     HARTLEY_ASSIGN(const Distances found, needs_daemon ? on_daemon(comparison) : here(comparison));
+    if (found.approximate)
+      say("hartley: the distances are approximate, since rows were stored with loss");
     HARTLEY_TRY(file->write(bytes_of(kWriters.at(format - kFormats.begin())(found))));
     return file->commit();
   }

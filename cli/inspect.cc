@@ -104,8 +104,9 @@ void print_summary_text(const Description& description, const Summary& summary) 
   table.push_back({"frames", fmt::format("{}, all decoded and intact", summary.frames)});
   if (summary.lossy_by_bound.empty()) table.push_back({"loss", "none"});
   for (const auto& [bound, lossy] : summary.lossy_by_bound) {
-    table.push_back({"loss", fmt::format("{}: {} in {}", bound, counted(lossy.rows, "row"),
-                                         counted(lossy.frames, "frame"))});
+    table.push_back(
+        {"loss", fmt::format("{}: {} in {}", short_bound(bound), counted(lossy.rows, "row"),
+                             counted(lossy.frames, "frame"))});
   }
   table.push_back({"size", fmt::format("{} bytes for {}, ratio {:.2f}", summary.file_bytes,
                                        summary.raw_bytes, summary.ratio())});

@@ -85,6 +85,11 @@ std::string json_time(const Clock& clock, int64_t time) {
   return clock.relative ? time_text(clock, time) : json_text(time_text(clock, time));
 }
 
+std::string short_bound(const std::string& bound) {
+  constexpr size_t kLongest = 48;
+  return bound.size() > kLongest ? bound.substr(0, kLongest) + "..." : bound;
+}
+
 void mention_approximate(const std::string& stream, const std::string& measure, RowOffset first) {
   say("hartley: stream '{}': some {} from row {} on are approximate, since rows were stored with "
       "loss",

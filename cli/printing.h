@@ -25,6 +25,9 @@ std::string time_text(const Clock& clock, int64_t time);
 // The first of those in quotes, or the second as a number.
 std::string json_time(const Clock& clock, int64_t time);
 
+// An error bound, with a long list of them cut short.
+std::string short_bound(const std::string& bound);
+
 // On the standard error, for output that has no place to mark it. With no measure, of the samples.
 void mention_approximate(const std::string& stream, const std::string& measure, RowOffset first);
 

@@ -2,7 +2,6 @@
 
 #include "cli/options.h"
 #include "formats/description.h"
-#include "kernels/codec/loss.h"
 
 namespace hartley::cli {
 namespace {
@@ -43,24 +42,20 @@ struct Pull {
     ProgressLine progress;
     RowOffset first;
     std::optional<uint64_t> expected;
-    std::vector<LossyRange> lossy;
     ReadHandlers handlers{
-        .on_rows = [&](const RowBlock& rows) -> Status {
-          reached = rows.end();
-          if (shows_progress)
-            progress.show(file->written(),
-                          share_of(rows.end() - std::min(first, rows.first), expected));
-          HARTLEY_ASSIGN(const Loss loss,
-                         loss_within(lossy, rows.first, rows.end(), options.channels));
-          HARTLEY_TRY(sink->note_loss(loss));
-          return sink->write(rows);
-        },
+        .on_rows =
+            [&](const RowBlock& rows) {
+              reached = rows.end();
+              if (shows_progress)
+                progress.show(file->written(),
+                              share_of(rows.end() - std::min(first, rows.first), expected));
+              return sink->write(rows);
+            },
         .on_stream = [&](const StreamInfo& stream) -> Status {
           if (from.empty() && stream.first > RowOffset())
             say("hartley: the rows before {} have expired", stream.first);
           if (!follow && options.from.offset > stream.accepted)
             say("hartley: stream '{}' has only {} rows", name, stream.accepted);
-          lossy = stream.lossy;
           first = options.from.offset.value_or(stream.first);
           const RowOffset end =
               std::min(options.to.offset.value_or(stream.accepted), stream.accepted);

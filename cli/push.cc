@@ -10,12 +10,13 @@ namespace {
 Status compare_with_stream(const Client& client, const StreamInfo& info, const RowBlock& given,
                            const std::string& input) {
   const std::string& name = info.description.name;
-  const auto compare = [&](const RowBlock& stored, const Tolerance& tolerance) {
+  const auto compare = [&](const RowBlock& stored) {
     const RowOffset first = std::max(stored.first, given.first);
     const RowOffset end = std::min(stored.end(), given.end());
     if (first >= end) return Status();
     const RowOffset differs =
-        first_difference(RowSpans::of(given), RowSpans::of(stored).slice(first, end), tolerance);
+        first_difference(RowSpans::of(given), RowSpans::of(stored).slice(first, end),
+                         {info.description.type, stored.error_bounds});
     if (differs == end) return Status();
     return error(Code::kConflict,
                  "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
@@ -31,17 +32,7 @@ Status compare_with_stream(const Client& client, const StreamInfo& info, const R
     }
     return Status();
   };
-  const auto on_frame = [&](ByteView frame) -> Status {
-    HARTLEY_ASSIGN(const RecalledFrame recalled, RecalledFrame::of(frame));
-    return compare(recalled.rows, recalled.tolerance);
-  };
-  // Only a frame that is asked for whole comes with its error bound.
-  const uint64_t margin = info.lossy.empty() ? 0 : rows_per_frame(info.description);
-  const RowOffset from(given.first.value - std::min(given.first.value, margin));
-  return client.read(name, {{from}, {given.end() + margin}},
-                     {.on_rows = [&](const RowBlock& stored) { return compare(stored, {}); },
-                      .on_gap = on_gap,
-                      .on_frame = on_frame});
+  return client.read(name, {{given.first}, {given.end()}}, {.on_rows = compare, .on_gap = on_gap});
 }
 
 // Moves past the stream's rows [from, end), and checks the last of them against it. `block` holds

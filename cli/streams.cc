@@ -53,10 +53,9 @@ Json json_of(const StreamInfo& stream) {
 
 // The latest bound, with its rows unless it is of them all: "abs=0.01@5000..".
 std::string loss_cell(std::span<const LossyRange> ranges) {
-  constexpr size_t kLongestBound = 32;
   if (ranges.empty()) return "-";
   const auto& [first, end, bound] = ranges.back();
-  std::string text = bound.size() > kLongestBound ? bound.substr(0, kLongestBound) + "..." : bound;
+  std::string text = short_bound(bound);
   if (first > RowOffset() || end != RowOffset::max()) text += fmt::format("@{}..", first);
   if (end != RowOffset::max()) text += std::to_string(end.value);
   return ranges.size() > 1 ? fmt::format("{},+{}", text, ranges.size() - 1) : text;

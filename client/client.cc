@@ -2,7 +2,7 @@
 
 #include "calls.h"
 #include "draft_folder.h"
-#include "kernels/codec/frame_cpu.h"
+#include "kernels/codec/loss.h"
 #include "kernels/core/error.h"
 #include "proto/convert_history.h"
 
@@ -59,9 +59,9 @@ class ReadReplies {
       }
     }
     if (!response.has_frame() && !response.has_rows()) return {};
-    HARTLEY_ASSIGN(const RowBlock rows, response.has_frame()
-                                            ? decode_frame(bytes_of(response.frame()), scratch_)
-                                            : from_proto(response.rows(), stream_->description));
+    HARTLEY_ASSIGN(const RowBlock rows,
+                   response.has_frame() ? decode_with_bounds(bytes_of(response.frame()), scratch_)
+                                        : from_proto(response.rows(), stream_->description));
     if (rows.end() <= next_) return {};
     const RowOffset first = std::exchange(next_, rows.end());
     return rows.first >= first ? handlers_.on_rows(rows)

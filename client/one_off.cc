@@ -200,6 +200,7 @@ Result<Distances> Client::distance(std::span<const Sequence> sequences,
       found.merges.push_back({merge.first(), merge.second(), merge.distance(), merge.size()});
     if (const v1::DistanceRow& row = response.row(); response.has_row()) {
       found.names.push_back(row.name());
+      found.approximate = row.approximate();
       found.matrix.insert(found.matrix.end(), row.distances().begin(), row.distances().end());
       if (row.has_nearest()) found.nearest.push_back(row.nearest());
       if (row.has_cluster()) found.clusters.push_back(row.cluster());

@@ -1,5 +1,6 @@
 #include "engine/file_codec.h"
 
+#include "kernels/codec/loss.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -39,9 +40,9 @@ Status decode_file(Engine& engine, HtyReader& reader, const DecodeHandlers& hand
       HARTLEY_TRY(handlers.gap({*end, first, error(Code::kGap, "they are not in the file")}));
     }
     end = frame.header.end();
-    if (handlers.header) HARTLEY_TRY(handlers.header(frame.header));
-    if (job->status.ok()) return handlers.rows(job->decoded);
-    return handlers.gap({first, *end, at_frame(job->status, frame.place)});
+    if (!job->status.ok()) return handlers.gap({first, *end, at_frame(job->status, frame.place)});
+    job->decoded.error_bounds = error_bounds_of(frame.header, job->decoded.samples);
+    return handlers.rows(job->decoded);
   };
   Status damage;
   while (true) {

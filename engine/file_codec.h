@@ -20,7 +20,6 @@ struct DecodeHandlers {
   // Damage hides whatever follows the rows before `end`, so nothing comes after this.
   std::function<Status(const Status& damage, RowOffset end)> cut;
   bool skips_damage = false;  // A frame whose header is damaged is a gap, if others follow it.
-  std::function<Status(const FrameHeader&)> header;  // If it is set, before each frame's rows.
 };
 
 Status decode_file(Engine& engine, HtyReader& reader, const DecodeHandlers& handlers,

@@ -1,8 +1,6 @@
 #include "engine/specimen.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "kernels/core/bytes.h"
 #include "kernels/core/clock.h"
@@ -20,28 +18,6 @@ bool Specimen::is_text() const {
   return count([](uint8_t c) { return c < ' ' && std::isspace(c) == 0; }) * 1000 <=
              std::ssize(head) &&
          count([](char c) { return c == ' ' || c == '\n' || c == ','; }) * 100 >= std::ssize(head);
-}
-
-std::vector<long double> Specimen::ranges() const {
-  const uint32_t channels = description.channel_count();
-  std::vector<long double> found(channels);
-  with_type(description.type, [&]<typename T>(T) {
-    std::vector<T> least(channels, std::numeric_limits<T>::max());
-    std::vector<T> greatest(channels, std::numeric_limits<T>::lowest());
-    const uint8_t* next = rows.samples.data();
-    for (uint64_t row = 0; row < rows.rows; ++row) {
-      for (uint32_t c = 0; c < channels; ++c, next += sizeof(T)) {
-        const T sample = load<T>(next);
-        if (!std::isfinite(sample)) continue;
-        least[c] = std::min(least[c], sample);
-        greatest[c] = std::max(greatest[c], sample);
-      }
-    }
-    for (uint32_t c = 0; c < channels; ++c) {
-      if (least[c] < greatest[c]) found[c] = static_cast<long double>(greatest[c]) - least[c];
-    }
-  });
-  return found;
 }
 
 uint64_t rows_within(const Description& description, size_t bytes) {
@@ -66,29 +42,6 @@ Result<Specimen> take_specimen(Source& source, size_t most_bytes) {
   }
   if (held.rows == 0) return error(Code::kInvalid, "it has no rows to try a codec on");
   return specimen;
-}
-
-std::span<const ReadingFlag> reading_flags() {
-  static constexpr auto kFlags = std::to_array<ReadingFlag>({
-      {"input-format", &SourceFlags::format},
-      {"dtype", &SourceFlags::type},
-      {"channels", &SourceFlags::channels},
-      {"image", &SourceFlags::image},
-      {"columns", &SourceFlags::columns},
-      {"axis", &SourceFlags::axis},
-      {"rate", &SourceFlags::rate},
-      {"start", &SourceFlags::start},
-      {"timezone", &SourceFlags::timezone},
-      {"separator", &SourceFlags::separator},
-      {"decimal", &SourceFlags::decimal},
-      {"header-line", &SourceFlags::header_line},
-      {"skip-lines", &SourceFlags::skip_lines},
-      {"time", &SourceFlags::time},
-      {"time-unit", &SourceFlags::time_unit},
-      {"dates", &SourceFlags::dates},
-      {"encoding", &SourceFlags::encoding},
-  });
-  return kFlags;
 }
 
 }  // namespace hartley

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/source_flags.h"
+#include "kernels/codec/loss.h"
 
 namespace hartley {
 
@@ -14,20 +15,14 @@ struct Specimen {
   size_t raw_bytes() const;
   // Whether it is one channel of bytes, nearly all of which are printable.
   bool is_text() const;
-  // Of each channel's finite samples. A double would not hold them all.
-  std::vector<long double> ranges() const;
+  std::vector<long double> ranges() const {
+    return channel_ranges(description.type, description.channel_count(), rows.samples);
+  }
 };
 
 // How many rows take at most `bytes`, in whole images if one fits. At least 1.
 uint64_t rows_within(const Description& description, size_t bytes);
 // The source's first rows, up to `most_bytes` of them.
 Result<Specimen> take_specimen(Source& source, size_t most_bytes);
-
-// The flags of `compress` that take one value and say how its input is read.
-struct ReadingFlag {
-  std::string_view name;
-  std::string SourceFlags::* value;
-};
-std::span<const ReadingFlag> reading_flags();
 
 }  // namespace hartley

@@ -62,9 +62,7 @@ class Tracer {
       : specimen_(specimen), image_(image), channel_(place.channel) {
     const RowBlock& all = specimen.rows;
     const uint64_t most = std::min(rows_per_frame(specimen.description), kMostGroupValues);
-    const uint64_t unit = image.pixels() == 0 || image.width > most ? 1
-                          : image.pixels() <= most                  ? image.pixels()
-                                                                    : image.width;
+    const uint64_t unit = unit_within(image, most);
     const uint64_t length = most / unit * unit;
     const uint64_t at = std::clamp(place.at, all.first, all.first + (all.rows - 1)).value;
     // Images count from row 0, and others from the specimen's first.

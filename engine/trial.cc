@@ -32,22 +32,13 @@ class SpecimenSource final : public Source {
   RowOffset at_;
 };
 
-Input input_of_trial(ByteView file) {
-  return {"the trial's file", [file](uint8_t* out, size_t most) mutable -> Result<size_t> {
-            const size_t count = std::min(most, file.size());
-            std::copy_n(file.data(), count, out);
-            file = file.subspan(count);
-            return count;
-          }};
-}
-
 Status codec_fault(std::string_view what) {
   return error(Code::kDamaged, "{}, which is a fault in hartley; please report it", what);
 }
 
 Status decode_trial(Engine& engine, const RowBlock& given, const TrialLimits& limits,
                     CodecTrial& trial) {
-  Input input = input_of_trial(trial.file);
+  Input input("the trial's file", trial.file);
   HARTLEY_ASSIGN(HtyReader reader, HtyReader::open(input));
   std::vector<int64_t> times;
   trial.decoded.reserve(given.samples.size());
@@ -185,7 +176,7 @@ Result<CodecTrial> try_codec(Engine& engine, const Specimen& specimen, const Cha
 
 Result<CodecSpeed> time_codec(Engine& engine, const Specimen& specimen, const Chain& chain,
                               const CodecTrial& trial) {
-  Input input = input_of_trial(trial.file);
+  Input input("the trial's file", trial.file);
   HARTLEY_ASSIGN(HtyReader reader, HtyReader::open(input));
   std::vector<HtyReader::Frame> frames;
   while (true) {

@@ -279,6 +279,9 @@ void select_channels(RowBlock& block, const Description& description,
     }
   });
   block.samples = std::move(kept);
+  if (block.error_bounds.empty()) return;
+  const std::vector<double> all = std::exchange(block.error_bounds, {});
+  for (const uint32_t c : channels) block.error_bounds.push_back(all[c]);
 }
 
 Result<std::vector<uint32_t>> find_channels(std::span<const std::string> names,

@@ -38,6 +38,14 @@ Result<std::unique_ptr<Input>> Input::open(const std::string& path) {
   return input;
 }
 
+Input::Input(std::string name, ByteView bytes)
+    : Input(std::move(name), [bytes](uint8_t* out, size_t most) mutable -> Result<size_t> {
+        const size_t count = std::min(most, bytes.size());
+        std::copy_n(bytes.data(), count, out);
+        bytes = bytes.subspan(count);
+        return count;
+      }) {}
+
 Input::~Input() {
   if (!pull_) close(descriptor_);
 }

@@ -20,6 +20,8 @@ class Input {
   // "-" is the standard input.
   static Result<std::unique_ptr<Input>> open(const std::string& path);
   Input(std::string name, Pull pull) : name_(std::move(name)), pull_(std::move(pull)) {}
+  // The bytes must outlast it.
+  Input(std::string name, ByteView bytes);
   // One whose bytes are made of those of `under`.
   Input(const Input& under, Pull pull)
       : name_(under.name_), pull_(std::move(pull)), under_(&under) {}

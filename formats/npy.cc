@@ -1,7 +1,10 @@
 #include "formats/npy.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
+#include "formats/description.h"
 #include "formats/packed.h"
 #include "formats/readers.h"
 #include "kernels/codec/frame.h"
@@ -59,10 +62,6 @@ Result<Array> parse_header(std::string_view header) {
       return error(Code::kInvalid, "its NPY header has the length {}", quoted_text(length));
     array.shape.push_back(*count);
   }
-  if (array.shape.size() > 2) {
-    return error(Code::kUnsupported, "it has {} dimensions; reshape it to (rows, channels)",
-                 array.shape.size());
-  }
   return array;
 }
 
@@ -81,6 +80,32 @@ Result<Array> read_header(Input& input) {
     return error(Code::kInvalid, "its NPY header is cut short or too long");
   input.skip(text_at + length);
   return parse_header(text_of(bytes.subspan(text_at, length)));
+}
+
+// Makes (..., height, width) or (..., height, width, channels) a row for each pixel.
+Status flatten_images(Array& array, ImageShape image) {
+  std::vector<uint64_t>& shape = array.shape;
+  const auto has_sides = [&](size_t behind, uint64_t first, uint64_t second) {
+    return shape.size() >= behind + 2 && shape.rbegin()[behind + 1] == first &&
+           shape.rbegin()[behind] == second;
+  };
+  if (has_sides(0, image.height, image.width)) shape.push_back(1);
+  if (!has_sides(1, image.height, image.width)) {
+    if (shape.size() <= 2 && !has_sides(0, image.width, image.height)) return {};
+    return error(Code::kUsage,
+                 "its shape ({}) does not end in the height and the width of --image {}, and any "
+                 "channels",
+                 fmt::join(shape, ", "), image_text(image));
+  }
+  if (array.is_fortran)
+    return error(Code::kUnsupported, "its images are in Fortran order; save them in C order");
+  uint64_t rows = 1;
+  for (const uint64_t length : std::span(shape).first(shape.size() - 1)) {
+    if (__builtin_mul_overflow(rows, length, &rows))
+      return error(Code::kInvalid, "its NPY header counts more values than a file can hold");
+  }
+  shape = {rows, shape.back()};
+  return {};
 }
 
 // Each channel's samples lie together.
@@ -111,6 +136,13 @@ class PlanarSource final : public Source {
 
 Result<std::unique_ptr<Source>> open_array(Input& input, const SourceOptions& options) {
   HARTLEY_ASSIGN(Array array, read_header(input));
+  if (options.image.pixels() > 0 && !options.axis)
+    HARTLEY_TRY(flatten_images(array, options.image));
+  if (array.shape.size() > 2) {
+    return error(Code::kUnsupported,
+                 "it has {} dimensions; reshape it to (rows, channels), or give --image for images",
+                 array.shape.size());
+  }
   const int axis = array.shape.size() == 2 ? options.axis.value_or(0) : 0;
   array.shape.resize(2, 1);
   const uint64_t rows = array.shape[axis];

@@ -6,7 +6,7 @@
 namespace hartley {
 
 Result<std::unique_ptr<Source>> open_raw_source(Input& input, const SourceOptions& options);
-Result<std::unique_ptr<Source>> open_hty_source(Input& input);
+Result<std::unique_ptr<Source>> open_hty_source(Input& input, const SourceOptions& options);
 // It takes options.columns itself, since those left out need not hold numbers.
 Result<std::unique_ptr<Source>> open_table_source(Input& input, const SourceOptions& options);
 // Null if the samples are coded. The input has then not moved, and is for open_sound_source().

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "formats/readers.h"
-#include "kernels/codec/frame_cpu.h"
+#include "kernels/codec/loss.h"
 #include "kernels/core/error.h"
 
 namespace hartley {
@@ -21,9 +21,12 @@ class PhysicalSink final : public Sink {
       : stored_(std::move(stored)), inner_(std::move(inner)) {}
 
   Status write(const RowBlock& block) override {
-    RowBlock physical{block.first, block.rows,
-                      Bytes(block.rows * stored_.channel_count() * sizeof(double)), block.times,
-                      block.marks};
+    RowBlock physical{
+        block.first, block.rows,  Bytes(block.rows * stored_.channel_count() * sizeof(double)),
+        block.times, block.marks, block.error_bounds};
+    for (size_t c = 0; double& bound : physical.error_bounds)
+      bound = std::min(bound * std::abs(stored_.channels[c++].gain),
+                       std::numeric_limits<double>::max());
     with_type(stored_.type, [&]<typename T>(T) {
       for (size_t row = 0, at = 0; row < block.rows; ++row) {
         for (const Channel& channel : stored_.channels) {
@@ -34,16 +37,6 @@ class PhysicalSink final : public Sink {
       }
     });
     return inner_->write(physical);
-  }
-
-  Status note_loss(const Loss& stored) override {
-    if (!stored.any() || stored.is_relative) return inner_->note_loss(stored);
-    Loss physical;
-    for (uint32_t c = 0; c < stored_.channel_count(); ++c) {
-      physical.bounds.push_back(std::min(stored.bound_of(c) * std::abs(stored_.channels[c].gain),
-                                         std::numeric_limits<double>::max()));
-    }
-    return inner_->note_loss(physical);
   }
 
   Status finish() override { return inner_->finish(); }
@@ -69,7 +62,7 @@ Result<std::unique_ptr<Sink>> open_plain_sink(Output& output, Format format,
 
 Status Sink::write_frame(ByteView frame) {
   Scratch scratch;
-  HARTLEY_ASSIGN(const RowBlock rows, decode_frame(frame, scratch));
+  HARTLEY_ASSIGN(const RowBlock rows, decode_with_bounds(frame, scratch));
   return write(rows);
 }
 

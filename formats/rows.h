@@ -98,8 +98,6 @@ class Sink {
   virtual Status write(const RowBlock& block) = 0;
   // Rows that are in a frame. A .hty file takes it as it is.
   virtual Status write_frame(ByteView frame);
-  // The rows that are written next have had this loss. A .hty file records it, and adds none.
-  virtual Status note_loss(const Loss&) { return {}; }
   virtual Status finish() { return {}; }
 };
 

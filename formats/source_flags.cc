@@ -1,5 +1,7 @@
 #include "formats/source_flags.h"
 
+#include <array>
+
 #include "kernels/codec/frame.h"
 #include "kernels/core/clock.h"
 #include "kernels/core/error.h"
@@ -93,6 +95,29 @@ Result<SourceOptions> SourceFlags::parse() const {
                    quoted_text(start));
   }
   return options;
+}
+
+std::span<const ReadingFlag> reading_flags() {
+  static constexpr auto kFlags = std::to_array<ReadingFlag>({
+      {"input-format", &SourceFlags::format},
+      {"dtype", &SourceFlags::type},
+      {"channels", &SourceFlags::channels},
+      {"image", &SourceFlags::image},
+      {"columns", &SourceFlags::columns},
+      {"axis", &SourceFlags::axis},
+      {"rate", &SourceFlags::rate},
+      {"start", &SourceFlags::start},
+      {"timezone", &SourceFlags::timezone},
+      {"separator", &SourceFlags::separator},
+      {"decimal", &SourceFlags::decimal},
+      {"header-line", &SourceFlags::header_line},
+      {"skip-lines", &SourceFlags::skip_lines},
+      {"time", &SourceFlags::time},
+      {"time-unit", &SourceFlags::time_unit},
+      {"dates", &SourceFlags::dates},
+      {"encoding", &SourceFlags::encoding},
+  });
+  return kFlags;
 }
 
 }  // namespace hartley

@@ -47,4 +47,11 @@ Result<T> from_option(std::string_view option, Result<T> result) {
   return result.status().at(std::string(option));
 }
 
+// The flags of `compress` that take one value and say how its input is read.
+struct ReadingFlag {
+  std::string_view name;
+  std::string SourceFlags::* value;
+};
+std::span<const ReadingFlag> reading_flags();
+
 }  // namespace hartley

@@ -201,7 +201,7 @@ Result<Format> unpack_and_choose(Reading& reading) {
 Result<std::unique_ptr<Source>> open_one(Reading& reading, Format format) {
   const SourceOptions& options = reading.options;
   if (format == Format::kRaw) return open_raw_source(*reading.input, options);
-  if (format == Format::kHty) return open_hty_source(*reading.input);
+  if (format == Format::kHty) return open_hty_source(*reading.input, options);
   if (is_table(format)) {
     HARTLEY_ASSIGN(const ByteView head, reading.input->peek(kMarkerBytes));
     const std::string encoding = marked_encoding(head).value_or(options.table.encoding);

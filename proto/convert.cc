@@ -241,13 +241,19 @@ void to_proto(const RowBlock& block, v1::Rows& out) {
   out.mutable_samples()->assign(text_of(block.samples));
   out.mutable_times()->assign(text_of(bytes_of(block.times)));
   put_marks(block.marks, out);
+  out.mutable_error_bounds()->Assign(block.error_bounds.begin(), block.error_bounds.end());
 }
 
 Result<RowBlock> from_proto(const v1::Rows& message, const Description& description) {
-  RowBlock block{RowOffset(message.first_offset()), message.count(),
+  RowBlock block{RowOffset(message.first_offset()),
+                 message.count(),
                  values_of<uint8_t>(bytes_of(message.samples())),
-                 values_of<int64_t>(bytes_of(message.times())), marks_of(message)};
-  if (block.rows == 0 || block.samples.size() / description.row_bytes() != block.rows ||
+                 values_of<int64_t>(bytes_of(message.times())),
+                 marks_of(message),
+                 {message.error_bounds().begin(), message.error_bounds().end()}};
+  if (block.rows == 0 ||
+      (!block.error_bounds.empty() && block.error_bounds.size() != description.channel_count()) ||
+      block.samples.size() / description.row_bytes() != block.rows ||
       block.times.size() != (description.timestamped() ? block.rows : 0)) {
     return error(Code::kInvalid, "the daemon sent rows of the wrong size at offset {}",
                  block.first);

@@ -229,7 +229,8 @@ Result<std::vector<uint32_t>> choose_channels(const Description& description,
   std::vector<bool> is_chosen(description.channel_count());
   for (const uint32_t index : indexes) {
     if (index >= is_chosen.size()) {
-      return error(Code::kUsage, "stream '{}' has no channel {}; its last is {}", description.name,
+      return error(Code::kUsage, "{} has no channel {}; its last is {}",
+                   description.name.empty() ? "the input" : "stream '" + description.name + "'",
                    index, is_chosen.size() - 1);
     }
     is_chosen[index] = true;

@@ -1,7 +1,7 @@
 #include "daemon/history/row_cursor.h"
 
 #include "formats/description.h"
-#include "kernels/codec/frame_cpu.h"
+#include "kernels/codec/loss.h"
 
 namespace hartley {
 namespace {
@@ -39,7 +39,7 @@ Result<RowCursor::Piece> RowCursor::at(RowOffset from, RowOffset end, TimeRange 
 }
 
 void RowCursor::decode(Piece& piece, RowOffset from) {
-  if (piece.frame) take_rows(piece, from, decode_frame(*piece.frame, scratch_, channels_));
+  if (piece.frame) take_rows(piece, from, decode_with_bounds(*piece.frame, scratch_, channels_));
 }
 
 Result<RowCursor::Piece> RowCursor::read_on(RowOffset from, RowOffset end, TimeRange wanted) {
@@ -55,6 +55,10 @@ Result<RowCursor::Piece> RowCursor::read_on(RowOffset from, RowOffset end, TimeR
   if (next.job) {
     next.done.wait();
     Job& job = *next.job;
+    if (job.status.ok()) {
+      job.decoded.error_bounds =
+          error_bounds_of(parse_frame(job.encoded)->header, job.decoded.samples, channels_);
+    }
     take_rows(next.piece, from,
               job.status.ok() ? Result<RowBlock>(std::move(job.decoded)) : job.status);
   }

@@ -61,17 +61,9 @@ Result<Specimen> specimen_of_stream(const Call& call, const Arguments& arguments
   return Specimen{info.description, std::move(run.rows), is_whole};
 }
 
-Input input_of_body(const std::string& name, std::string_view body) {
-  return {name, [body](uint8_t* out, size_t most) mutable -> Result<size_t> {
-            const size_t count = body.copy(reinterpret_cast<char*>(out), most);
-            body.remove_prefix(count);
-            return count;
-          }};
-}
-
 // Some formats are unpacked whole before a row is read. A fault is left for the reader to name.
 Status check_unpacked_size(const std::string& name, std::string_view body) {
-  Input packed = input_of_body(name, body);
+  Input packed(name, bytes_of(body));
   const std::unique_ptr<Input> plain = gunzip(packed);
   while (plain->position() <= kMostUnpackedBytes) {
     const Result<ByteView> ahead = plain->peek(1);
@@ -104,7 +96,7 @@ Result<Specimen> specimen_of_file(const Arguments& arguments, std::string_view b
   HARTLEY_TRY(check_unpacked_size(name, body));
   // A reader looks further into a file than into a pipe, and must choose as it does for `compress`.
   // The file has no path, so nothing beside it is opened.
-  HARTLEY_ASSIGN(const std::unique_ptr<Input> input, input_of_body(name, body).spool());
+  HARTLEY_ASSIGN(const std::unique_ptr<Input> input, Input(name, bytes_of(body)).spool());
   HARTLEY_ASSIGN(const std::unique_ptr<Source> source, open_source(*input, options));
   HARTLEY_ASSIGN(Specimen specimen, take_specimen(*source, kMostDesignRowBytes));
   if (specimen.is_whole) return specimen;

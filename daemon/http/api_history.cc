@@ -8,7 +8,6 @@
 #include "daemon/rpc/routing.h"
 #include "formats/description.h"
 #include "formats/rows.h"
-#include "kernels/codec/loss.h"
 #include "proto/convert_history.h"
 
 namespace hartley {
@@ -69,13 +68,8 @@ Status too_many_rows() {
 // Writes rows as they are.
 class RowWriter final : public Gatherer {
  public:
-  RowWriter(Sink& sink, std::span<const LossyRange> lossy, std::span<const uint32_t> channels,
-            bool skips_gaps, size_t most_bytes)
-      : sink_(sink),
-        lossy_(lossy),
-        channels_(channels),
-        skips_gaps_(skips_gaps),
-        room_(most_bytes) {}
+  RowWriter(Sink& sink, bool skips_gaps, size_t most_bytes)
+      : sink_(sink), skips_gaps_(skips_gaps), room_(most_bytes) {}
 
   uint64_t longest_cell() const override { return 0; }
   bool takes(const Cell&) const override { return false; }
@@ -85,8 +79,6 @@ class RowWriter final : public Gatherer {
     const RowBlock rows = slice(block, first, end);
     if (rows.samples.size() > room_) return too_many_rows();
     room_ -= rows.samples.size();
-    HARTLEY_ASSIGN(const Loss loss, loss_within(lossy_, first, end, channels_));
-    HARTLEY_TRY(sink_.note_loss(loss));
     return sink_.write(rows);
   }
   Status take(const Gap& gap) override {
@@ -98,8 +90,6 @@ class RowWriter final : public Gatherer {
 
  private:
   Sink& sink_;
-  const std::span<const LossyRange> lossy_;
-  const std::span<const uint32_t> channels_;
   const bool skips_gaps_;
   size_t room_;  // For samples.
 };
@@ -187,7 +177,7 @@ Result<HttpServer::Reply> reply_rows(const Call& call, const Arguments& argument
       const auto sink,
       open_sink(spool ? *spool : output, format,
                 channels.empty() ? info.description : select_channels(info.description, channels)));
-  RowWriter writer(*sink, info.lossy, channels, skips_gaps, spool ? kMostReplyBytes : SIZE_MAX);
+  RowWriter writer(*sink, skips_gaps, spool ? kMostReplyBytes : SIZE_MAX);
   HARTLEY_TRY(walk_samples(call.reading(*stream), channels, range, writer));
   HARTLEY_TRY(sink->finish());
   if (!spool) return reply;

@@ -31,7 +31,8 @@ constexpr std::chrono::milliseconds kAcceptPause{100};
 constexpr size_t kMostConnections = 256;
 // Of replies that their clients have yet to take.
 constexpr size_t kMostUnsentBytes = size_t{32} << 20;
-constexpr unsigned kApiThreads = 4;
+// Two more than the designs and tried measures, which are slow, can hold.
+constexpr unsigned kApiThreads = 6;
 // Writes mostly wait for the store.
 constexpr unsigned kWriteThreads = 16;
 constexpr size_t kMostApiRequests = 128;  // And as many writes.

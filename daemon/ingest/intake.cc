@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "kernels/codec/frame_cpu.h"
 #include "kernels/core/clock.h"
 #include "kernels/core/error.h"
 
@@ -79,16 +78,6 @@ Result<RowSpans> rows_of(const Chunk& chunk, const Description& description) {
   HARTLEY_TRY(check_marks("anchor", chunk.marks.anchors, &Anchor::offset, rows));
   HARTLEY_TRY(check_marks("break", chunk.marks.breaks, std::identity(), rows));
   return rows;
-}
-
-Result<RecalledFrame> RecalledFrame::of(ByteView frame) {
-  HARTLEY_ASSIGN(const FrameView view, parse_frame(frame));
-  Scratch scratch;
-  RecalledFrame recalled;
-  HARTLEY_ASSIGN(recalled.rows, decode_frame(frame, scratch));
-  const FrameHeader& header = view.header;
-  recalled.tolerance = {header.loss, header.type, header.channels, recalled.rows.samples};
-  return recalled;
 }
 
 RowOffset first_difference(const RowSpans& rows, const RowSpans& kept, const Tolerance& tolerance) {

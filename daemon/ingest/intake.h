@@ -23,14 +23,6 @@ struct Chunk {
 // Checks the chunk against the stream, and gives its rows.
 Result<RowSpans> rows_of(const Chunk& chunk, const Description& description);
 
-// A stored frame's rows, for comparing others with.
-struct RecalledFrame {
-  RowBlock rows;
-  Tolerance tolerance;
-
-  static Result<RecalledFrame> of(ByteView frame);
-};
-
 // The first row of `kept` that is not what the stream would have of `rows`, which cover it; or else
 // its end.
 RowOffset first_difference(const RowSpans& rows, const RowSpans& kept, const Tolerance& tolerance);

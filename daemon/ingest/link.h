@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 
-#include "daemon/ingest/intake.h"
 #include "hartley/stream.h"
 
 namespace hartley {
@@ -57,7 +56,8 @@ struct Link {
   // How far the chunk in hand has been taken, if not all of it could be.
   std::optional<RowOffset> stalled_at;
   bool wants_retry = false;
-  RecalledFrame recalled;
+  // Stored rows, for comparing a resend with.
+  RowBlock recalled;
   bool recalling = false;
 };
 

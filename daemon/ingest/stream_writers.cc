@@ -113,17 +113,17 @@ Result<RowOffset> Stream::compare_with_store(const std::shared_ptr<Link>& link,
                                              const RowSpans& rows, const Marks& marks,
                                              RowOffset from) {
   const RowOffset end = std::min(rows.end(), first_exact());
-  const RowBlock& kept = link->recalled.rows;
+  const RowBlock& kept = link->recalled;
   if (from < end && kept.first <= from && from < kept.end()) {
     const RowOffset stop = std::min(rows.end(), kept.end());
     HARTLEY_TRY(check_resend(rows, marks, RowSpans::of(kept).slice(from, stop), kept.marks,
-                             link->recalled.tolerance));
+                             {description_.type, kept.error_bounds}));
     from = stop;
   }
   if (from >= kept.end()) link->recalled = {};
   if (from >= end || std::exchange(link->recalling, true)) return from;
 
-  auto finish = event([this, link, from](Result<RecalledFrame>& block) {
+  auto finish = event([this, link, from](Result<RowBlock>& block) {
     link->recalling = false;
     if (block.ok()) {
       link->recalled = *std::move(block);
@@ -135,10 +135,11 @@ Result<RowOffset> Stream::compare_with_store(const std::shared_ptr<Link>& link,
   });
   services_.readers.post(
       [walk = FrameWalk(services_.store, id_), finish, from, framed = extent_.end]() mutable {
-        Result<RecalledFrame> block = [&]() -> Result<RecalledFrame> {
+        Result<RowBlock> block = [&]() -> Result<RowBlock> {
           HARTLEY_ASSIGN(const FrameWalk::Step step, walk.at(from, framed));
           if (step.gap) return step.gap->cause;
-          return RecalledFrame::of(*step.frame);
+          Scratch scratch;
+          return decode_with_bounds(*step.frame, scratch);
         }();
         finish(block);
       });

@@ -43,6 +43,7 @@ class Distance {
       response.Clear();
       v1::DistanceRow& row = *response.mutable_row();
       row.set_name(found.names[i]);
+      row.set_approximate(is_approximate_);
       row.mutable_distances()->Add(found.row(i).begin(), found.row(i).end());
       if (!found.nearest.empty()) row.set_nearest(found.nearest[i]);
       if (!found.clusters.empty()) row.set_cluster(found.clusters[i]);
@@ -88,8 +89,9 @@ class Distance {
     *request.mutable_end() = range.end();
     *request.mutable_channels() = range.channels();
     const auto take_reply = [&](const ReadReply& whole) -> Status {
-      if (whole.rows) return append(whole.rows->samples);
       const v1::ReadResponse& reply = whole.message;
+      is_approximate_ = is_approximate_ || !reply.rows().error_bounds().empty();
+      if (whole.rows) return append(whole.rows->samples);
       if (reply.has_rows()) return append(bytes_of(reply.rows().samples()));
       if (reply.has_gap()) {
         const Gap gap = from_proto(reply.gap());
@@ -111,6 +113,7 @@ class Distance {
   const DistanceExchange& exchange_;
   Comparison comparison_;
   bool is_stored_ = false;
+  bool is_approximate_ = false;
   uint64_t counted_ = 0;  // In call_.distance_bytes.
 };
 

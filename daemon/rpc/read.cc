@@ -124,6 +124,7 @@ class Read {
     rows.set_first_offset(block->first.value);
     rows.set_count(block->rows);
     put_marks(block->marks, rows);
+    rows.mutable_error_bounds()->Add(block->error_bounds.begin(), block->error_bounds.end());
     reply.rows = std::move(block);
     return send_(reply);
   }

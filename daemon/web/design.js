@@ -41,15 +41,19 @@ function figures(reply, rival) {
 // Resolves to whether the user agrees.
 function confirmLoss(stream, bound) {
   const [kind, value] = bound.split("=");
-  const limit = kind === "rel" ? `${value} of its channel's range in a frame` : value;
+  const bounds = value.split("/");
+  const unit = kind === "rel" ? " of its channel's range in a frame" : "";
+  const limit = `${bounds.reduce((a, b) => (+b > +a ? b : a))}${unit}`;
+  const listed = bounds.length > 16 ? [...bounds.slice(0, 16), "…"] : bounds;
+  const byChannel = ` By channel the bounds are ${listed.join(", ")}, where 0 is exact.`;
   const button = (text, attributes) =>
     h("button", { ...attributes, onclick: () => dialog.close(text) }, text);
   const dialog = h(
     "dialog.confirm",
     { "aria-label": "Store with loss?" },
     h("h2", {}, "Store with loss?"),
-    h("p", {}, "From its next row, ", h("b", {}, stream), " will no longer keep samples exactly."),
-    h("p", {}, `Each may change by up to ${limit}, and cannot be had back.`),
+    h("p", {}, "From its next row, ", h("b", {}, stream), " will not keep samples exactly."),
+    h("p", {}, `Each may change by up to ${limit}, and cannot be had back.`, bounds.length > 1 ? byChannel : ""),
     h("div.row", {}, [
       button("Cancel", { class: "push", autofocus: true }),
       button("Apply with loss", { class: "primary" }),

@@ -83,19 +83,26 @@ export function withParameters(stage, parameters) {
 
 // The stages with one more where it belongs, in place of those that cannot stand beside it.
 export function withStage(stages, name) {
-  const { slot, group } = STAGES.get(name);
+  const added = STAGES.get(name);
+  const { slot, group } = added;
   if (group === "Alone") return [name];
+  if (name !== "delta" && stages.some((stage) => nameOf(stage) === name)) return stages;
   const known = (stage) => STAGES.get(nameOf(stage)) ?? {};
   const ends = (one) => ["Coders", "Presets"].includes(one);
   const mayRepeat = name === "delta" && stages.filter((stage) => stage === name).length < 2;
+  const suitsPreset = (one) => ["Loss", "Transforms"].includes(one);
+  const mapSlot = STAGES.get("decimal").slot;
+  const bars = (a, b) =>
+    (a.group === "Loss" && b.slot === mapSlot) || (a.group === "Presets" && !suitsPreset(b.group));
   const excludes = (other) =>
     other.group === "Alone" ||
     (other.slot === slot && !mayRepeat) ||
-    (ends(group) && ends(other.group));
-  const suitsPreset = ["Loss", "Transforms"].includes(group);
+    (ends(group) && ends(other.group)) ||
+    bars(added, other) ||
+    (other.group === "Loss" && bars(other, added));
   const kept = stages
     .filter((stage) => !excludes(known(stage)))
-    .map((stage) => (known(stage).group === "Presets" && !suitsPreset ? "rans" : stage));
+    .map((stage) => (bars(known(stage), added) ? "rans" : stage));
   const later = kept.findIndex((stage) => known(stage).slot > slot);
   const index = later < 0 ? kept.length : later;
   return kept.toSpliced(index, 0, name === "quantize" ? "quantize:rel=0.001" : name);

@@ -64,7 +64,6 @@ constexpr std::array<Named, 25> kStages = {{
 }};
 constexpr std::array<std::string_view, 3> kPresets = {"fast", "default", "max"};
 constexpr uint32_t kMostImageSide = 65535;
-constexpr uint32_t kMostLevels = 16;
 
 Status unknown_part(std::string_view part) {
   std::vector<std::string_view> known(kPresets.begin(), kPresets.end());
@@ -113,7 +112,8 @@ Status set_parameter(const Named& named, std::string_view key, std::string_view 
     if (number < 8 || number > 64 || !std::has_single_bit(number)) return wrong("8, 16, 32 or 64");
     shaping.depth = std::countr_zero(number);
   } else {
-    if (number < 1 || number > kMostLevels) return wrong(fmt::format("1 to {}", kMostLevels));
+    if (number < 1 || number > Shaping::kMostLevels)
+      return wrong(fmt::format("1 to {}", Shaping::kMostLevels));
     shaping.depth = number;
   }
   return {};
@@ -186,6 +186,9 @@ void settle_named(Chain& chain) {
 }
 
 Result<Chain> parse_stages(std::string_view spec) {
+  if (spec.find(' ') != std::string_view::npos)
+    return error(Code::kUsage,
+                 "the codec has a space; join stages with + alone, which in a URL is %2B");
   Chain chain{{.coder = Stage::kRans}};
   const Named* last = nullptr;
   const std::vector<std::string_view> parts = split_codec(spec);
@@ -317,6 +320,11 @@ Status check_image_shape(ImageShape image) {
     return {};
   return error(Code::kUsage, "an image of {}x{} is out of range; each side is from 1 to {}",
                image.width, image.height, kMostImageSide);
+}
+
+uint32_t unit_within(ImageShape image, uint32_t most) {
+  if (image.pixels() == 0 || image.width > most) return 1;
+  return image.pixels() <= most ? image.pixels() : image.width;
 }
 
 Status unknown_stage(uint8_t id) {

@@ -35,12 +35,6 @@ uint32_t band_rows(const FrameHeader& header) {
   return header.band_rows > 0 ? header.band_rows : even_bands(header.rows, kMostGroupValues);
 }
 
-// The rows of an image if that many are allowed, or else of a line, or else 1.
-uint32_t unit_within(ImageShape image, uint32_t most) {
-  if (image.pixels() == 0 || image.width > most) return 1;
-  return image.pixels() <= most ? image.pixels() : image.width;
-}
-
 ImageShape image_of(const Chain& chain, ImageShape of_stream) {
   if (chain.shaping.dims == 1) return {};
   return chain.shaping.image.pixels() > 0 ? chain.shaping.image : of_stream;

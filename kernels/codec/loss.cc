@@ -14,18 +14,10 @@ static_assert(std::numeric_limits<long double>::digits >= 64);
 // For the rounding in an encoder's own product of share and range.
 constexpr long double kRelativeSlack = 1 + 1e-12L;
 
-// Of one channel's finite samples.
-template <typename T>
-long double finite_range(ByteView rows, uint32_t channels, uint32_t channel) {
-  T least = std::numeric_limits<T>::max();
-  T greatest = std::numeric_limits<T>::lowest();
-  for (size_t at = channel * sizeof(T); at < rows.size(); at += channels * sizeof(T)) {
-    const T sample = load<T>(&rows[at]);
-    if (!std::isfinite(sample)) continue;
-    least = std::min(least, sample);
-    greatest = std::max(greatest, sample);
-  }
-  return least < greatest ? static_cast<long double>(greatest) - least : 0;
+double rounded_up(long double bound) {
+  constexpr double kMost = std::numeric_limits<double>::max();
+  const auto near = static_cast<double>(std::min<long double>(bound, kMost));
+  return near < bound ? std::nextafter(near, kMost) : near;
 }
 
 template <typename T>
@@ -38,30 +30,58 @@ bool is_within_bound(const uint8_t* given, const uint8_t* decoded, long double b
 
 }  // namespace
 
-Tolerance::Tolerance(const Loss& loss, SampleType type, uint32_t channels, ByteView decoded)
-    : type_(type) {
-  for (uint32_t c = 0; c < channels && loss.any(); ++c) {
-    long double bound = loss.bound_of(c);
-    if (loss.is_relative) {
-      const long double range =
-          with_type(type, [&]<typename T>(T) { return finite_range<T>(decoded, channels, c); });
-      // The loss may have moved both ends of the range inwards.
-      bound *= range / (1 - 2 * bound) * kRelativeSlack;
+std::vector<long double> channel_ranges(SampleType type, size_t channels, ByteView rows) {
+  std::vector<long double> ranges(channels);
+  with_type(type, [&]<typename T>(T) {
+    for (size_t c = 0; c < channels; ++c) {
+      T least = std::numeric_limits<T>::max();
+      T greatest = std::numeric_limits<T>::lowest();
+      for (size_t at = c * sizeof(T); at < rows.size(); at += channels * sizeof(T)) {
+        const T sample = load<T>(&rows[at]);
+        if (!std::isfinite(sample)) continue;
+        least = std::min(least, sample);
+        greatest = std::max(greatest, sample);
+      }
+      if (least < greatest) ranges[c] = static_cast<long double>(greatest) - least;
     }
-    bounds_.push_back(bound);
+  });
+  return ranges;
+}
+
+std::vector<double> error_bounds_of(const FrameHeader& header, ByteView decoded,
+                                    std::span<const uint32_t> chosen) {
+  const Loss& loss = header.loss;
+  if (!loss.any()) return {};
+  std::vector<double> bounds(chosen.empty() ? header.channels : chosen.size());
+  for (uint32_t c = 0; c < bounds.size(); ++c)
+    bounds[c] = loss.bound_of(chosen.empty() ? c : chosen[c]);
+  if (loss.is_relative) {
+    const std::vector<long double> ranges = channel_ranges(header.type, bounds.size(), decoded);
+    // The loss may have moved both ends of the range inwards.
+    for (size_t c = 0; c < bounds.size(); ++c)
+      bounds[c] = rounded_up(bounds[c] * ranges[c] / (1 - 2 * bounds[c]) * kRelativeSlack);
   }
+  if (std::ranges::max(bounds) == 0) bounds.clear();
+  return bounds;
+}
+
+Result<RowBlock> decode_with_bounds(ByteView frame, Scratch& scratch,
+                                    std::span<const uint32_t> chosen) {
+  HARTLEY_ASSIGN(RowBlock rows, decode_frame(frame, scratch, chosen));
+  rows.error_bounds = error_bounds_of(parse_frame(frame)->header, rows.samples, chosen);
+  return rows;
 }
 
 size_t Tolerance::mismatch(const SpanList& given, const SpanList& decoded) const {
-  if (bounds_.empty()) return given.mismatch(decoded);
+  if (bounds.empty()) return given.mismatch(decoded);
   // A sample may straddle two spans.
   Bytes sent;
   Bytes kept;
   given.append_to(sent);
   decoded.append_to(kept);
-  return with_type(type_, [&]<typename T>(T) {
+  return with_type(type, [&]<typename T>(T) {
     for (size_t at = 0; at < sent.size();) {
-      for (const long double bound : bounds_) {
+      for (const long double bound : bounds) {
         if (!is_within_bound<T>(&sent[at], &kept[at], bound)) return at;
         at += sizeof(T);
       }
@@ -70,28 +90,9 @@ size_t Tolerance::mismatch(const SpanList& given, const SpanList& decoded) const
   });
 }
 
-Result<Loss> parse_loss_text(std::string_view text) {
-  HARTLEY_ASSIGN(const Codec codec, parse_codec(fmt::format("quantize:{}", text)));
-  return codec.chain.loss;
-}
-
 const LossyRange* find_lossy(std::span<const LossyRange> ranges, RowOffset first, RowOffset end) {
   const auto next = std::ranges::upper_bound(ranges, first, {}, &LossyRange::end);
   return first < end && next != ranges.end() && next->first < end ? &*next : nullptr;
-}
-
-Result<Loss> loss_within(std::span<const LossyRange> ranges, RowOffset first, RowOffset end,
-                         std::span<const uint32_t> channels) {
-  const LossyRange* range = find_lossy(ranges, first, end);
-  if (range == nullptr) return Loss();
-  HARTLEY_ASSIGN(const Loss all, parse_loss_text(range->bound));
-  if (channels.empty() || all.bounds.size() <= 1) return all;
-  Loss chosen{all.is_relative};
-  for (const uint32_t c : channels) {
-    if (c >= all.bounds.size()) return error(Code::kInvalid, "channel {} has no error bound", c);
-    chosen.bounds.push_back(all.bounds[c]);
-  }
-  return std::ranges::max(chosen.bounds) > 0 ? chosen : Loss();
 }
 
 }  // namespace hartley

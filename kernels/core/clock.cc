@@ -111,7 +111,10 @@ void merge(Marks& marks, const Marks& more) {
 
 RowBlock slice(const RowBlock& block, RowOffset first, RowOffset end) {
   HARTLEY_CHECK(block.first <= first && first < end && end <= block.end());
-  RowBlock part{.first = first, .rows = end - first, .marks = slice(block.marks, first, end)};
+  RowBlock part{.first = first,
+                .rows = end - first,
+                .marks = slice(block.marks, first, end),
+                .error_bounds = block.error_bounds};
   const uint64_t row_bytes = block.samples.size() / block.rows;
   const uint64_t skip = first - block.first;
   const uint8_t* samples = block.samples.data() + skip * row_bytes;
@@ -129,6 +132,10 @@ void extend(RowBlock& block, const RowBlock& more) {
   block.samples.insert(block.samples.end(), more.samples.begin(), more.samples.end());
   block.times.insert(block.times.end(), more.times.begin(), more.times.end());
   merge(block.marks, more.marks);
+  std::vector<double>& bounds = block.error_bounds;
+  bounds.resize(std::max(bounds.size(), more.error_bounds.size()));
+  for (size_t c = 0; c < more.error_bounds.size(); ++c)
+    bounds[c] = std::max(bounds[c], more.error_bounds[c]);
 }
 
 }  // namespace hartley

@@ -1,4 +1,4 @@
-"""Chunks of any fixed-size type, bit for bit, for the codecs of numcodecs and Zarr."""
+"""Chunks of any fixed-size type, for the codecs of numcodecs and Zarr."""
 
 from math import gcd
 from typing import Any
@@ -24,7 +24,14 @@ def encode_chunk(chunk: NDArray[Any], codec: str, axis: int | None) -> bytes:
         raise UsageError(f"axis={axis} is not one of a chunk of shape {chunk.shape}")
     axis %= chunk.ndim
     size = chunk.dtype.itemsize
-    if chunk.dtype.kind == "c" and size <= 16:
+    is_complex = chunk.dtype.kind == "c" and size <= 16
+    is_numbers = chunk.dtype in DTYPES or (is_complex and chunk.dtype.isnative)
+    if codec.startswith("quantize") and not is_numbers:
+        raise UsageError(
+            f"quantize cannot bound the error of {chunk.dtype}, which is stored as plain bits; "
+            "use little-endian integers, float32 or float64"
+        )
+    if is_complex:
         chunk = chunk[..., np.newaxis].view(f"f{size // 2}")
     elif chunk.dtype not in DTYPES:
         word = f"i{gcd(size, 8)}"

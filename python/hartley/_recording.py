@@ -86,7 +86,14 @@ def pixels_of(array: Any, image: Image) -> Any:
     shape = tuple(np.shape(array))
     if shape[-2:] == image[::-1]:
         return as_array(array).reshape(-1, 1)
-    return as_array(array).reshape(-1, shape[-1]) if shape[-3:-1] == image[::-1] else None
+    if shape[-3:-1] == image[::-1]:
+        return as_array(array).reshape(-1, shape[-1])
+    if len(shape) > 2 or shape == image:
+        raise UsageError(
+            f"image={image} is (width, height), so the array's shape must end in {image[::-1]} "
+            f"and any channels, but it is {shape}"
+        )
+    return None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

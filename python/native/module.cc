@@ -199,12 +199,16 @@ bool matches_frame(const Array& given, const Array& frame, size_t first, std::st
   const SampleType type = value_or_raise(type_of(frame));
   const ByteView sent = value_or_raise(samples_of(given)).bytes;
   const ByteView kept = value_or_raise(samples_of(frame)).bytes;
-  const Loss loss = bound.empty() ? Loss() : value_or_raise(parse_loss_text(bound));
+  const Chain chain = bound.empty()
+                          ? Chain()
+                          : value_or_raise(parse_codec(fmt::format("quantize:{}", bound))).chain;
   const size_t start = first * channels * width_of(type);
-  return check_chain({.loss = loss}, channels, {}).ok() && start + sent.size() <= kept.size() &&
-         Tolerance(loss, type, channels, kept)
-                 .mismatch(SpanList(sent), SpanList(kept.subspan(start, sent.size()))) ==
-             sent.size();
+  if (!check_chain(chain, channels, {}).ok() || start + sent.size() > kept.size()) return false;
+  FrameHeader header{.type = type, .channels = channels};
+  header.loss = chain.loss;
+  const std::vector<double> bounds = error_bounds_of(header, kept);
+  return Tolerance{type, bounds}.mismatch(
+             SpanList(sent), SpanList(kept.subspan(start, sent.size()))) == sent.size();
 }
 
 std::pair<std::vector<Recording>, std::vector<std::string>> load_recordings(

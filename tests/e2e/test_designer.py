@@ -149,6 +149,21 @@ def test_stages_are_edited_compared_and_kept_in_the_url(daemon, hartley, visit):
     wait_for(lambda: "versus" not in tab.state())
 
 
+def test_an_added_stage_leaves_a_chain_that_runs(daemon, visit):
+    daemon.push("rig/a", wave(200))
+    panel = Panel(visit(daemon, "design=fast&stream=rig/a"))
+    for start, added, expected in [
+        ("decimal+delta+rans", "quantize", "quantize:rel=0.001+delta+rans"),
+        ("quantize:rel=0.01+max", "decimal", "decimal+rans"),
+        ("quantize:rel=0.01+max", "quantize", "quantize:rel=0.01+max"),
+        ("decimal+dct+delta+rans", "max", "dct+max"),
+    ]:
+        panel.spec.fill(start)
+        expect(panel.stages).to_have_count(start.count("+") + 1)
+        panel.add(added)
+        expect(panel.spec).to_have_value(expected)
+
+
 def test_a_lossy_design_is_applied_only_once_confirmed(daemon, visit):
     daemon.push("rig/a", wave(2000))
     tab = visit(daemon, "design=fast&stream=rig/a")
@@ -205,7 +220,8 @@ def test_each_route_needs_its_right(start_daemon, visit, tmp_path):
 
 
 def test_users_text_stays_text(daemon, visit):
-    tab = visit(daemon, urlencode({"design": f"delta+{HOSTILE}", "versus": f"dct:block={HOSTILE}"}))
+    word = HOSTILE.replace(" ", "/")
+    tab = visit(daemon, urlencode({"design": f"delta+{word}", "versus": f"dct:block={word}"}))
     column = HOSTILE.replace('"', '""')
     table = f'"{column}",y\n1,2\n3,4\n'.encode()
     file = {"name": f"{HOSTILE}.csv", "mimeType": "text/csv", "buffer": table}
@@ -213,7 +229,7 @@ def test_users_text_stays_text(daemon, visit):
     expect(tab.region("Input")).to_contain_text(f"{HOSTILE}.csv")
     expect(tab.get_by_role("combobox", name="Channel")).to_contain_text(HOSTILE)
     for letter in "AB":
-        expect(Panel(tab, letter).all.get_by_role("alert")).to_contain_text("<img src=x")
+        expect(Panel(tab, letter).all.get_by_role("alert")).to_contain_text("<img/src=x")
     expect(tab.locator("main img")).to_have_count(0)
 
 

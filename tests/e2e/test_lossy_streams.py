@@ -105,7 +105,7 @@ def test_a_restart_in_mid_flow_loses_no_row_bookmark_or_result(daemon, connect, 
         getattr(daemon, how)()
         daemon.start()
     assert_measured_as_sent(daemon, "s", samples)
-    assert errors(daemon, "s", samples).max() <= BOUND
+    assert BOUND / 2 < errors(daemon, "s", samples).max() <= BOUND
 
 
 def test_rows_are_durable_and_exact_until_their_window_is_measured(daemon, api):
@@ -181,7 +181,8 @@ def test_a_change_of_codec_applies_from_the_next_row(daemon, connect):
             daemon.start()
     off = errors(daemon, "s", samples).reshape(4, -1, 2).max(axis=1)
     assert not off[0].any() and not off[3].any()
-    assert off[1].max() <= BOUND and off[2, 0] <= 0.5 and off[2, 1] == 0
+    assert BOUND / 2 < off[1].max() <= BOUND
+    assert off[2, 0] <= 0.5 and off[2, 1] == 0
     assert_measured_as_sent(daemon, "s", samples)
     assert daemon.stream("s")["lossy"] == [
         {"start": 300_000, "end": 600_000, "bound": "abs=0.05"},
@@ -290,6 +291,57 @@ def test_a_file_of_lossy_rows_records_their_loss_and_adds_none(daemon):
         assert (loss["bound"], loss["rows"]) == ("abs=0.05/0.5", 289_000)
     assert b"abs=0.05/0.5: 289000 rows in 3 frames" in daemon.cli("inspect", "-", input=file)
     assert inspected(daemon, "s", "--columns", 1)["lossy"][0]["bound"] == "abs=0.5"
+
+
+def test_rows_cut_from_a_frame_have_a_bound_that_holds_for_them(daemon):
+    samples = signal(100_000)
+    daemon.push("s", samples, "--codec", "quantize:rel=0.01", "--measure", "none")
+    assert inspected(daemon, "s")["lossy"][0]["bound"] == "rel=0.01"
+    [loss] = inspected(daemon, "s", "--from", 700, "--to", 860)["lossy"]
+    bounds = [float(bound) for bound in loss["bound"].removeprefix("abs=").split("/")]
+    assert bounds == pytest.approx(0.01 * np.ptp(samples, axis=0), rel=0.05)
+    assert (errors(daemon, "s", samples).max(axis=0) <= bounds).all()
+
+
+def test_a_follower_that_falls_behind_is_told_of_a_bound_set_since(daemon, api):
+    samples = signal(8_000_000)
+    daemon.push("s", samples[:1000], "--measure", "none")
+    replies = api.Read(stream="s", channels=[1], follow=True, end={"offset": len(samples)})
+    assert not next(replies).stream.lossy
+    daemon.push("s", samples[1000:], "--codec", "quantize:abs=0.5/0.1+fast")
+    bounds = []
+    for rows in (reply.rows for reply in replies):
+        sent = samples[rows.first_offset :][: rows.count, 1].astype("f8")
+        bounds += rows.error_bounds or [0]
+        assert np.abs(np.frombuffer(rows.samples, "f4") - sent).max() <= bounds[-1]
+    assert (bounds[0], bounds[-1]) == (0, 0.1)
+
+
+def test_lossy_rows_as_input_bring_a_note(daemon, tmp_path):
+    for name, codec in (("lossy", LOSSY), ("exact", "default")):
+        daemon.push(name, signal(5000), "--codec", codec, "--measure", "none")
+        daemon.cli("pull", name, "-o", file := tmp_path / f"{name}.hty")
+        for command in (
+            ("compress", file, "-o", "-"),
+            ("measure", file),
+            ("push", f"copy/{name}", file),
+            ("distance", f"stream:{name}", "stream:" + name),
+        ):
+            done = daemon.cli.run(*command)
+            assert done.returncode == 0
+            assert (b"stored with loss" in done.stderr) == (name == "lossy"), command
+
+
+@pytest.mark.parametrize("shape", [(12, 16), (5, 12, 16), (2, 3, 12, 16, 3)])
+def test_an_array_of_images_gives_a_row_for_each_pixel(hartley, tmp_path, shape):
+    images = np.random.default_rng(0).integers(0, 99, shape).astype("u2")
+    np.save(path := tmp_path / "a.npy", images)
+    file = hartley("compress", path, "--image", "16x12", "--codec", "spatial", "-o", "-")
+    assert hartley("decompress", "-", input=file) == images.tobytes()
+    assert len(hartley.json("inspect", "-", input=file)[0]["channels"]) == 1 + 2 * (shape[-1] == 3)
+    assert "height and the width" in hartley.fails(
+        2, "compress", path, "--image", "12x16", "-o", "-"
+    )
 
 
 def test_with_no_store_frames_wait_for_no_window(start_daemon, connect):

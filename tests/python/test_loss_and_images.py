@@ -3,7 +3,7 @@
 import hartley
 import numpy as np
 import pytest
-from hartley import LossyRange
+from hartley import LossyRange, numcodecs
 from hartley.errors import ConflictError, MismatchError, UsageError
 
 WALK = np.random.default_rng(0).normal(size=(400_000, 2)).cumsum(axis=0).astype("f4")
@@ -46,6 +46,22 @@ def test_an_image_shape_is_checked():
         hartley.compress(IMAGES.ravel(), "spatial+rans")
     with pytest.raises(UsageError, match="width, height"):
         hartley.compress(IMAGES, image=(16, 0))
+    for images in (IMAGES, IMAGES[0]):
+        with pytest.raises(UsageError, match=r"must end in \(16, 12\)"):
+            hartley.compress(images, image=(12, 16))
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4", "c16"])
+def test_a_chunk_keeps_to_its_bound(dtype):
+    chunk, codec = (WALK[:999] * 9).astype(dtype), numcodecs.Hartley("quantize:abs=2")
+    back = np.frombuffer(codec.decode(codec.encode(chunk)), dtype).reshape(chunk.shape)
+    assert 0 < np.abs((back - chunk).real).max() <= 2
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">i2", ">c8", "f2", "S3", "?"])
+def test_a_chunk_of_plain_bits_takes_no_bound(dtype):
+    with pytest.raises(UsageError, match="cannot bound the error"):
+        numcodecs.Hartley("quantize:abs=2").encode(np.zeros(9, dtype))
 
 
 def test_a_stream_takes_whole_images(client, tmp_path):

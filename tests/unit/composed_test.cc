@@ -218,8 +218,8 @@ TEST_P(ComposedTest, ImagesArePredictedFromAboveAndBefore) {
     for (int y = 0; y < 110; ++y) {
       for (int x = 0; x < 150; ++x)
         pixels.push_back(static_cast<uint16_t>(
-            9000 + pattern[150 * y + x] + 2000 * std::sin(x * 0.05 + image * 0.03) * std::cos(y * 0.02) +
-            2 * noise()));
+            9000 + pattern[150 * y + x] +
+            2000 * std::sin(x * 0.05 + image * 0.03) * std::cos(y * 0.02) + 2 * noise()));
     }
   }
   const Bytes frame = expect_kept(description, "default", block_of(pixels));
@@ -289,6 +289,7 @@ TEST(Composed, ASpecThatCannotRunSaysWhy) {
                                                     {"quantize:abs=1+decimal", "nothing to do"},
                                                     {"delta+quantize:abs=1", "cannot follow delta"},
                                                     {"mtf+bwt", "cannot follow mtf"},
+                                                    {"delta rans", "has a space"},
                                                     {"bwt+max", "cannot follow bwt"},
                                                     {"default+rans", "give it alone"},
                                                     {"dct:block=12", "8, 16, 32 or 64"},

@@ -29,14 +29,9 @@ Status read_rows(const Call& call, const std::string& name, const std::function<
   v1::ReadRequest request;
   request.set_stream(name);
   request.mutable_start()->set_offset(0);
-  Tolerance tolerance;
   return serve_read(call, request, [&](const ReadReply& whole) -> Status {
     const v1::ReadResponse& reply = whole.message;
-    if (reply.has_stream()) {
-      const Loss loss = value_of(parse_codec(reply.stream().codec())).chain.loss;
-      tolerance = {loss, SampleType::kI16, 1, {}};
-      return {};
-    }
+    if (reply.has_stream()) return {};
     if (on_rows) on_rows();
     const RowOffset first(reply.has_gap() ? reply.gap().first_offset()
                                           : reply.rows().first_offset());
@@ -48,6 +43,7 @@ Status read_rows(const Call& call, const std::string& name, const std::function<
     back.end = first + reply.rows().count();
     const Bytes sent = slice(rig_rows(), first, back.end).samples;
     back.has_loss = back.has_loss || whole.rows->samples != sent;
+    const Tolerance tolerance{SampleType::kI16, whole.rows->error_bounds};
     if (tolerance.mismatch(SpanList(sent), SpanList(whole.rows->samples)) == sent.size()) return {};
     return error(Code::kConflict, "rows {} to {} are wrong", first, back.end);
   });

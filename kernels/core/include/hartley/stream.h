@@ -105,7 +105,7 @@ struct StreamInfo {
   Retention effective_retention;                 // With that of the configuration's rules.
   uint64_t backfill_rows = 0;                    // That backfills have yet to go through.
   std::string server;                            // In a cluster, the daemon that owns it now.
-  std::vector<LossyRange> lossy;  // In order.
+  std::vector<LossyRange> lossy;                 // In order.
 
   double ratio() const {
     return stored_bytes == 0 ? 0
@@ -160,6 +160,7 @@ struct Distances {
   std::vector<uint32_t> nearest;        // Each row's reference, if there are any.
   std::vector<Merge> merges;
   std::vector<uint32_t> clusters;  // Each row's, if they were asked for.
+  bool approximate = false;        // Some stored sequence had rows of a lossy frame.
 
   std::span<const double> row(size_t index) const {
     const size_t columns = names.empty() ? 0 : matrix.size() / names.size();

@@ -76,7 +76,8 @@ struct Clock {
 
 using Labels = std::map<std::string, std::string>;
 
-// The rows are pixels, line after line and image after image from row 0. Both are 0 if they are not.
+// The rows are pixels, line after line and image after image from row 0. Both are 0 if they are
+// not.
 struct ImageShape {
   uint32_t width = 0;
   uint32_t height = 0;
@@ -134,6 +135,9 @@ struct RowBlock {
   Bytes samples;               // Interleaved and little-endian.
   std::vector<int64_t> times;  // One per row on a timestamp clock, otherwise empty.
   Marks marks;
+  // If they are read back from lossy frames: how far each channel's samples may be from those that
+  // were stored, before any gain. Otherwise empty. A writer ignores it.
+  std::vector<double> error_bounds;
 
   RowOffset end() const { return first + rows; }
   // The time of a row of this block in ns, or 0 with no clock.
