@@ -118,7 +118,9 @@ def write_files(hartley, folder):
         hartley("compress", "-", *shape, "--codec", codec, "-o", folder / name, input=rows)
         digests[name] = digest(rows)
     for index, (dtype, codec) in enumerate(COMPOSED):
-        rows, path = walk(dtype, 1500, 2, index)[100:].tobytes(), folder / f"composed-{index}.hty"
+        # Only a long text gets several Huffman tables.
+        rows = walk(dtype, 5000 if dtype == "u8" else 1500, 2, index)[100:].tobytes()
+        path = folder / f"composed-{index}.hty"
         shape = ("--dtype", dtype, "--channels", 2)
         hartley("compress", "-", *shape, "--codec", codec, "-o", path, input=rows)
         digests[path.name] = digest(hartley("decompress", path) if "quantize" in codec else rows)
