@@ -73,8 +73,8 @@ Job CostModel::probe(const Work& work, SampleType type, uint32_t samples, const 
     job.runs.push_back(
         {work.measure, {.window = length, .hop = hop, .windows = count, .channels = 1}});
   } else {
-    job.frame = frame_input(description, {{work.effort, Stage::kRans}}, RowOffset(), job.rows.samples,
-                            {}, {});
+    job.frame = frame_input(description, {{work.effort, Stage::kRans}}, RowOffset(),
+                            job.rows.samples, {}, {});
   }
   return job;
 }

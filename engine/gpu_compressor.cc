@@ -82,7 +82,8 @@ class CudaCompressor final : public GpuCompressor {
       FrameInput on_host{.samples = SpanList(samples)};
       HARTLEY_CHECK(check_buffer(batch[i], chain, on_host).ok());
       outcomes[i] = part.upload(
-          with_host_stages(on_host, part.download(batch[i].frame.first(bytes)), repeats), batch[i].frame);
+          with_host_stages(on_host, part.download(batch[i].frame.first(bytes)), repeats),
+          batch[i].frame);
     };
     HARTLEY_TRY(run(batch, where, outcomes, [](Part&, size_t) {}, add, finish));
     return outcomes;

@@ -61,7 +61,8 @@ FrameInput frame_input(const Description& description, const Chain& chain, RowOf
                        SpanList samples, SpanList times, Marks marks);
 FrameInput frame_input(const Description& description, const Chain& chain, const RowBlock& block);
 
-// What a team is given for one of a frame's groups. `bounds` are the chain's, where it can read them.
+// What a team is given for one of a frame's groups. `bounds` are the chain's, where it can read
+// them.
 Recipe recipe_for(const Chain& chain, const GroupShape& shape, const double* bounds);
 
 // Replaces `groups` with those that encoders cut a frame into.
@@ -71,8 +72,8 @@ void append_header(const FrameHeader& header, std::span<const GroupShape> groups
 // The most that an encoder makes of it.
 size_t most_frame_bytes(const FrameHeader& header);
 
-// Writes a frame whose groups code(shape, to) writes one at a time, and calls try_on_host() for those that
-// repeat. `to` has room for most_frame_bytes(). Returns the frame's length.
+// Writes a frame whose groups code(shape, to) writes one at a time, and calls try_on_host() for
+// those that repeat. `to` has room for most_frame_bytes(). Returns the frame's length.
 size_t write_frame(const FrameInput& input, uint8_t* to,
                    const std::function<EncodedGroup(const GroupShape&, uint8_t*)>& code);
 // The frame again, with try_on_host() for the groups that `repeats` flags.

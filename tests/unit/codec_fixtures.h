@@ -10,28 +10,28 @@ namespace hartley::testing {
 
 // Every preset, and every stage and coder by name.
 inline constexpr std::array kSpecs = {"fast",
-                               "default",
-                               "max",
-                               "delta+rans",
-                               "huffman",
-                               "arithmetic",
-                               "rle",
-                               "raw",
-                               "zstd",
-                               "decimal+lag+delta+multiple+lpc+rans",
-                               "dictionary+delta+rle+huffman",
-                               "lag+lpc+arithmetic",
-                               "dictionary+lag+multiple+rans",
-                               "bwt+mtf+rle+huffman",
-                               "scale+delta+delta+bwt+mtf+rans",
-                               "grid+lpc+rle+arithmetic",
-                               "wide_delta+dct+huffman",
-                               "wavelet53+rans",
-                               "wavelet97:shape=12x9+default",
-                               "spatial:shape=16x5"};
+                                      "default",
+                                      "max",
+                                      "delta+rans",
+                                      "huffman",
+                                      "arithmetic",
+                                      "rle",
+                                      "raw",
+                                      "zstd",
+                                      "decimal+lag+delta+multiple+lpc+rans",
+                                      "dictionary+delta+rle+huffman",
+                                      "lag+lpc+arithmetic",
+                                      "dictionary+lag+multiple+rans",
+                                      "bwt+mtf+rle+huffman",
+                                      "scale+delta+delta+bwt+mtf+rans",
+                                      "grid+lpc+rle+arithmetic",
+                                      "wide_delta+dct+huffman",
+                                      "wavelet53+rans",
+                                      "wavelet97:shape=12x9+default",
+                                      "spatial:shape=16x5"};
 inline constexpr std::array kLossySpecs = {"quantize:abs=2.5", "quantize:rel=1e-3+dct+rle+huffman",
-                                    "quantize:rel=1e-2+wavelet97+max",
-                                    "quantize:abs=40+dictionary+delta+bwt+mtf+rle+rans"};
+                                           "quantize:rel=1e-2+wavelet97+max",
+                                           "quantize:abs=40+dictionary+delta+bwt+mtf+rle+rans"};
 
 // Rewrites the checksums of a changed copy of `original`, as someone crafting a frame would.
 inline void reseal(Bytes& frame, ByteView original) {

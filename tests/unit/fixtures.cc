@@ -108,7 +108,8 @@ void on_each_vector_target(const std::function<void()>& body) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
-Bytes encode_on(Engine& engine, const Description& description, const Chain& chain, const RowBlock& rows) {
+Bytes encode_on(Engine& engine, const Description& description, const Chain& chain,
+                const RowBlock& rows) {
   Job job{.layout = Layout::of(description),
           .rows = RowSpans::of(rows),
           .frame = frame_input(description, chain, rows)};

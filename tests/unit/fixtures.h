@@ -56,7 +56,8 @@ class OnEachDevice : public ::testing::TestWithParam<Device> {
 // Calls `body` once for each vector instruction set that this CPU and build have.
 void on_each_vector_target(const std::function<void()>& body);
 
-Bytes encode_on(Engine& engine, const Description& description, const Chain& chain, const RowBlock& rows);
+Bytes encode_on(Engine& engine, const Description& description, const Chain& chain,
+                const RowBlock& rows);
 Result<RowBlock> decode_on(Engine& engine, const Bytes& frame);
 
 struct Measured {

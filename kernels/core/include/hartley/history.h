@@ -47,7 +47,7 @@ struct Series {
   std::vector<double> max;
   std::vector<Gap> gaps;
   std::string spec;
-  bool continues = false;  // It is more of the series before it.
+  bool continues = false;    // It is more of the series before it.
   bool approximate = false;  // Some may come from rows that were stored with loss.
 
   size_t values_per_point() const { return channels.size() * width; }
