@@ -107,8 +107,10 @@ void rank(std::vector<Explored>& all) {
     one.is_on_front = std::ranges::none_of(all, [&](auto& other) { return outdoes(other, one); });
   for (auto first = all.begin(); first != all.end();) {
     const std::string bound = first->bound;
-    const auto end = std::stable_partition(first, all.end(),
-                                           [&](const Explored& one) { return one.bound == bound; });
+    auto end = first;
+    for (auto next = first; next != all.end(); ++next) {
+      if (next->bound == bound) std::rotate(end++, next, next + 1);
+    }
     pick_among({std::exchange(first, end), end});
   }
 }

@@ -125,7 +125,8 @@ class Tracer {
     for (size_t i = 0; i < chains.size(); ++i) {
       if (!chains[i].values.empty()) kept.push_back(i);
     }
-    std::ranges::stable_sort(kept, std::greater(), [&](size_t i) { return chains[i].bytes; });
+    std::ranges::sort(kept, std::greater(),
+                      [&](size_t i) { return std::pair(chains[i].bytes, ~i); });
     kept.resize(std::min(kept.size(), kMostTracedPlanes));
     std::vector<TracedPlane> planes;
     for (const size_t i : kept) {
