@@ -7,40 +7,31 @@
 namespace hartley::cli {
 namespace {
 
-Status compare_with_stream(const Client& client, const StreamInfo& info, const RowBlock& given,
+Status compare_with_stream(const Client& client, const Description& stream, const RowBlock& given,
                            const std::string& input) {
-  const std::string& name = info.description.name;
   const auto compare = [&](const RowBlock& stored) {
-    const RowOffset first = std::max(stored.first, given.first);
-    const RowOffset end = std::min(stored.end(), given.end());
-    if (first >= end) return Status();
-    const RowOffset differs =
-        first_difference(RowSpans::of(given), RowSpans::of(stored).slice(first, end),
-                         {info.description.type, stored.error_bounds});
-    if (differs == end) return Status();
+    const RowOffset differs = first_difference(RowSpans::of(given), RowSpans::of(stored),
+                                               {stream.type, stored.error_bounds});
+    if (differs == stored.end()) return Status();
     return error(Code::kConflict,
                  "cannot resume: row {} of {} differs from that of stream '{}'; is it the same "
                  "recording?",
-                 differs, input, name);
+                 differs, input, stream.name);
   };
   const auto on_gap = [&](const Gap& gap) {
-    const RowOffset first = std::max(gap.first, given.first);
-    const RowOffset end = std::min(gap.end, given.end());
-    if (first < end) {
-      say("hartley: rows {} to {} of stream '{}' cannot be compared with the input: {}", first, end,
-          name, gap.cause.message());
-    }
+    say("hartley: rows {} to {} of stream '{}' cannot be compared with the input: {}", gap.first,
+        gap.end, stream.name, gap.cause.message());
     return Status();
   };
-  return client.read(name, {{given.first}, {given.end()}}, {.on_rows = compare, .on_gap = on_gap});
+  return client.read(stream.name, {{given.first}, {given.end()}},
+                     {.on_rows = compare, .on_gap = on_gap});
 }
 
 // Moves past the stream's rows [from, end), and checks the last of them against it. `block` holds
 // the rows from `from` that have been read already, and is left with those from `end`.
-Status skip_stored_rows(const Client& client, const StreamInfo& info, RowOffset from, RowOffset end,
-                        const InputOptions::Opened& input, RowBlock& block) {
+Status skip_stored_rows(const Client& client, const Description& stream, RowOffset from,
+                        RowOffset end, const InputOptions::Opened& input, RowBlock& block) {
   if (end <= from) return {};
-  const Description& stream = info.description;
   const RowOffset check_from(end.value - std::min<uint64_t>(end - from, rows_per_frame(stream)));
   RowBlock given;
   for (RowOffset reached = from; reached < end; reached = block.end()) {
@@ -56,7 +47,7 @@ Status skip_stored_rows(const Client& client, const StreamInfo& info, RowOffset 
       extend(given, slice(block, std::max(block.first, check_from), std::min(block.end(), end)));
   }
   block = block.end() > end ? slice(block, end, block.end()) : RowBlock();
-  return compare_with_stream(client, info, given, input.input->name());
+  return compare_with_stream(client, stream, given, input.input->name());
 }
 
 // Where the input's rows do not follow those before them, the anchor in force is given afresh.
@@ -195,7 +186,8 @@ struct Push {
       is_new = false;
       HARTLEY_TRY(check_fits(spec.description, stream->description).at("stream '" + name + "'"));
       if (resume) checked = stream->durable;
-      HARTLEY_TRY(skip_stored_rows(client, *stream, RowOffset(), checked, opened, block));
+      HARTLEY_TRY(
+          skip_stored_rows(client, stream->description, RowOffset(), checked, opened, block));
       HARTLEY_TRY(update(client, given_labels));
     } else if (stream.status().code() != Code::kNotFound) {
       return stream.status();
@@ -208,7 +200,8 @@ struct Push {
     if (first < checked)
       return error(Code::kConflict, "stream '{}' was replaced meanwhile; push again", name);
     if (resume && first > RowOffset()) {
-      HARTLEY_TRY(skip_stored_rows(client, writer->stream(), checked, first, opened, block));
+      HARTLEY_TRY(
+          skip_stored_rows(client, writer->stream().description, checked, first, opened, block));
       reached = first;
     }
     if (Status taught = teach(client); !taught.ok()) {
