@@ -23,6 +23,8 @@ struct Tuning {
   // The working memory that a part can use.
   static constexpr size_t kBytesPerByte = 32;
   static constexpr size_t kLeastBytes = size_t{32} << 20;
+  // So that a few texts go through the stages for bytes together.
+  static constexpr size_t kWantedForTexts = size_t{256} << 20;
   static constexpr size_t kPinnedBytes = size_t{4} << 20;
 };
 
@@ -85,7 +87,8 @@ class CudaCompressor final : public GpuCompressor {
           with_host_stages(on_host, part.download(batch[i].frame.first(bytes)), repeats),
           batch[i].frame);
     };
-    HARTLEY_TRY(run(batch, where, outcomes, [](Part&, size_t) {}, add, finish));
+    const size_t least_wanted = chain.bytes.any() ? Tuning::kWantedForTexts : 0;
+    HARTLEY_TRY(run(batch, where, least_wanted, outcomes, [](Part&, size_t) {}, add, finish));
     return outcomes;
   }
 
@@ -113,7 +116,7 @@ class CudaCompressor final : public GpuCompressor {
       }
     };
     fetched_ = {};
-    HARTLEY_TRY(run(batch, where, outcomes, prepare, add, finish));
+    HARTLEY_TRY(run(batch, where, 0, outcomes, prepare, add, finish));
     return outcomes;
   }
 
@@ -121,13 +124,14 @@ class CudaCompressor final : public GpuCompressor {
   // prepare(part, first) comes before a part is filled from that buffer on. add(part, i) gives the
   // bytes of rows that it added, and finish(part, frame, i) comes once those have run.
   template <typename Buffer, typename Prepare, typename Add, typename Finish>
-  Status run(std::span<const Buffer> batch, OnGpu where, Outcomes& outcomes, Prepare prepare,
-             Add add, Finish finish) {
+  Status run(std::span<const Buffer> batch, OnGpu where, size_t least_wanted, Outcomes& outcomes,
+             Prepare prepare, Add add, Finish finish) {
     size_t total = 0;
     for (const Buffer& buffer : batch) total += buffer.samples.size();
     const size_t part_bytes =
         std::min(Tuning::kPartBytes, most_part_bytes_ / Tuning::kBytesPerByte + 1);
-    const size_t wanted = std::bit_ceil(std::min(total, part_bytes)) * Tuning::kBytesPerByte;
+    const size_t wanted =
+        std::max(least_wanted, std::bit_ceil(std::min(total, part_bytes)) * Tuning::kBytesPerByte);
     const size_t device_bytes = std::max(Tuning::kLeastBytes, std::min(wanted, most_part_bytes_));
     const auto drain = [&](std::unique_ptr<Part>& part) {
       if (!part || part->buffers.empty()) return;

@@ -2,6 +2,8 @@
 // chunks gives each the list that it starts with.
 #include "kernels/codec/byte_kernels.h"
 
+#include <algorithm>
+#include <bit>
 #include <cub/device/device_scan.cuh>
 
 #include "kernels/gpu/copy.cuh"
@@ -9,7 +11,9 @@
 namespace hartley::gpu {
 namespace {
 
-constexpr uint32_t kChunkBytes = 2048;
+constexpr uint32_t kMostChunkBytes = 2048;
+constexpr uint32_t kLeastChunkBytes = 128;
+constexpr uint32_t kChunksPerProcessor = 32;
 constexpr uint32_t kAlphabet = 256;
 constexpr uint32_t kChunksPerBlock = 4;
 constexpr uint32_t kOwnSymbols = kAlphabet / kWarp;
@@ -20,11 +24,14 @@ __global__ void copy_kernel(const ByteCopy* copies) {
   copy_bytes(copy.from, copy.to, copy.bytes, threadIdx.x, blockDim.x);
 }
 
-HARTLEY_HD uint32_t chunks_in(const ByteRuns& texts) { return ceil_div(texts.pitch, kChunkBytes); }
+struct Chunks {
+  ByteRuns texts;
+  uint32_t bytes = kMostChunkBytes;
 
-Grid grid_of_chunks(const ByteRuns& texts) {
-  return Grid::over(texts.count * chunks_in(texts) * kWarp, kChunksPerBlock * kWarp);
-}
+  HARTLEY_HD uint32_t in_text() const { return ceil_div(texts.pitch, bytes); }
+  HARTLEY_HD uint32_t count() const { return texts.count * in_text(); }
+  Grid grid() const { return Grid::over(count() * kWarp, kChunksPerBlock * kWarp); }
+};
 
 // The calling warp's.
 struct Chunk {
@@ -34,21 +41,21 @@ struct Chunk {
   uint32_t length = 0;
   uint8_t* bytes = nullptr;
 
-  __device__ explicit Chunk(const ByteRuns& texts)
-      : exists(index < texts.count * chunks_in(texts)) {
+  __device__ explicit Chunk(const Chunks& all) : exists(index < all.count()) {
     if (!exists) return;
-    const uint32_t text = index / chunks_in(texts);
-    first = index % chunks_in(texts) * kChunkBytes;
-    length = min(kChunkBytes, texts.lengths[text] - min(texts.lengths[text], first));
+    const ByteRuns& texts = all.texts;
+    const uint32_t text = index / all.in_text();
+    first = index % all.in_text() * all.bytes;
+    length = min(all.bytes, texts.lengths[text] - min(texts.lengths[text], first));
     bytes = texts.bytes + text * texts.pitch + first;
   }
 };
 
 // A byte's rank is how many others were seen more lately. Times count from kAlphabet, and the
 // bytes' first order lies below that.
-__global__ void last_seen_kernel(ByteRuns texts, uint32_t* times) {
+__global__ void last_seen_kernel(Chunks chunks, uint32_t* times) {
   __shared__ uint32_t all[kChunksPerBlock][kAlphabet];
-  const Chunk chunk(texts);
+  const Chunk chunk(chunks);
   if (!chunk.exists) return;
   uint32_t* const seen = all[threadIdx.x / kWarp];
   for (uint32_t byte = lane(); byte < kAlphabet; byte += kWarp) seen[byte] = 0;
@@ -62,19 +69,33 @@ __global__ void last_seen_kernel(ByteRuns texts, uint32_t* times) {
     times[size_t{chunk.index} * kAlphabet + byte] = seen[byte];
 }
 
+// A block takes 32 of a text's byte values, and each of its warps a share of the chunks.
 __global__ void carry_times_kernel(uint32_t chunks, uint32_t* times) {
-  uint32_t* own = times + size_t{blockIdx.x} * chunks * kAlphabet + threadIdx.x;
-  uint32_t latest = kAlphabet - 1 - threadIdx.x;
+  __shared__ uint32_t of_share[kWarp][kWarp];
+  const uint32_t byte = blockIdx.y * kWarp + lane();
+  const uint32_t share = threadIdx.x / kWarp;
+  const uint32_t each = ceil_div(chunks, blockDim.x / kWarp);
+  const uint32_t end = min((share + 1) * each, chunks);
+  times += size_t{blockIdx.x} * chunks * kAlphabet + byte;
+  uint32_t latest = 0;
 #pragma unroll 8
-  for (uint32_t chunk = 0; chunk < chunks; ++chunk, own += kAlphabet) {
-    const uint32_t in_chunk = *own;
-    *own = latest;
+  for (uint32_t chunk = share * each; chunk < end; ++chunk)
+    latest = max(latest, times[chunk * kAlphabet]);
+  of_share[share][lane()] = latest;
+  __syncthreads();
+  latest = kAlphabet - 1 - byte;
+  for (uint32_t earlier = 0; earlier < share; ++earlier)
+    latest = max(latest, of_share[earlier][lane()]);
+#pragma unroll 8
+  for (uint32_t chunk = share * each; chunk < end; ++chunk) {
+    const uint32_t in_chunk = times[chunk * kAlphabet];
+    times[chunk * kAlphabet] = latest;
     latest = max(latest, in_chunk);
   }
 }
 
-__global__ void rank_bytes_kernel(ByteRuns texts, const uint32_t* times) {
-  const Chunk chunk(texts);
+__global__ void rank_bytes_kernel(Chunks chunks, const uint32_t* times) {
+  const Chunk chunk(chunks);
   if (chunk.length == 0) return;
   uint32_t seen[kOwnSymbols];
 #pragma unroll
@@ -100,7 +121,7 @@ __global__ void rank_bytes_kernel(ByteRuns texts, const uint32_t* times) {
         later += seen[k] > time ? 1 : 0;
         if (byte == k * kWarp + lane()) seen[k] = kAlphabet + chunk.first + first + from;
       }
-      const uint32_t rank = warp_reduce(later, [](uint32_t a, uint32_t b) { return a + b; });
+      const uint32_t rank = warp_sum(later);
       if (lane() == from) own_rank = rank;
     }
     if (exists) chunk.bytes[first + lane()] = static_cast<uint8_t>(own_rank);
@@ -109,8 +130,8 @@ __global__ void rank_bytes_kernel(ByteRuns texts, const uint32_t* times) {
 
 // Turns ranks into places in the list that the chunk starts with, and leaves how it reorders that.
 // A lane has eight of the list.
-__global__ void follow_ranks_kernel(ByteRuns texts, uint64_t* lists) {
-  const Chunk chunk(texts);
+__global__ void follow_ranks_kernel(Chunks chunks, uint64_t* lists) {
+  const Chunk chunk(chunks);
   if (!chunk.exists) return;
   uint64_t list = 0x0706050403020100 + 0x0808080808080808 * uint64_t{lane()};
   uint32_t front = 0;
@@ -146,8 +167,8 @@ __global__ void carry_lists_kernel(uint32_t chunks, uint8_t* lists) {
   }
 }
 
-__global__ void look_up_kernel(ByteRuns texts, const uint8_t* lists) {
-  const Chunk chunk(texts);
+__global__ void look_up_kernel(Chunks chunks, const uint8_t* lists) {
+  const Chunk chunk(chunks);
   for (uint32_t i = lane(); i < chunk.length; i += kWarp)
     chunk.bytes[i] = lists[size_t{chunk.index} * kAlphabet + chunk.bytes[i]];
 }
@@ -269,20 +290,27 @@ void copy_all(const std::vector<ByteCopy>& copies, Workspace& workspace) {
 
 void move_to_front(ByteRuns texts, Workspace& workspace) {
   const Workspace::Loan loan(workspace);
-  auto* const times =
-      workspace.device<uint32_t>(size_t{texts.count} * chunks_in(texts) * kAlphabet);
-  workspace.launch(last_seen_kernel, grid_of_chunks(texts), texts, times);
-  workspace.launch(carry_times_kernel, {texts.count, kAlphabet}, chunks_in(texts), times);
-  workspace.launch(rank_bytes_kernel, grid_of_chunks(texts), texts, times);
+  // A warp takes its bytes one by one, so a few texts are cut finer.
+  const Chunks chunks{
+      texts,
+      std::clamp(std::bit_ceil(texts.size() / (workspace.processors() * kChunksPerProcessor)),
+                 kLeastChunkBytes, kMostChunkBytes)};
+  auto* const times = workspace.device<uint32_t>(size_t{chunks.count()} * kAlphabet);
+  workspace.launch(last_seen_kernel, chunks.grid(), chunks, times);
+  const uint32_t shares = std::min(ceil_div(chunks.in_text(), 8U), kWarp);
+  workspace.launch(carry_times_kernel, {{texts.count, kOwnSymbols}, shares * kWarp},
+                   chunks.in_text(), times);
+  workspace.launch(rank_bytes_kernel, chunks.grid(), chunks, times);
 }
 
 void move_from_front(ByteRuns texts, Workspace& workspace) {
   const Workspace::Loan loan(workspace);
-  auto* const lists = workspace.device<uint64_t>(size_t{texts.count} * chunks_in(texts) * kWarp);
+  const Chunks chunks{texts};
+  auto* const lists = workspace.device<uint64_t>(size_t{chunks.count()} * kWarp);
   auto* const bytes = reinterpret_cast<uint8_t*>(lists);
-  workspace.launch(follow_ranks_kernel, grid_of_chunks(texts), texts, lists);
-  workspace.launch(carry_lists_kernel, {texts.count, kAlphabet}, chunks_in(texts), bytes);
-  workspace.launch(look_up_kernel, grid_of_chunks(texts), texts, bytes);
+  workspace.launch(follow_ranks_kernel, chunks.grid(), chunks, lists);
+  workspace.launch(carry_lists_kernel, {texts.count, kAlphabet}, chunks.in_text(), bytes);
+  workspace.launch(look_up_kernel, chunks.grid(), chunks, bytes);
 }
 
 void to_residuals(ByteRuns runs, Workspace& workspace) {

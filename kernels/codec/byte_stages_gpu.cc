@@ -11,6 +11,8 @@ struct Tuning {
   // The working memory for a byte of text, and the most bytes that go through the stages together.
   static constexpr size_t kBytesPerByte = 56;
   static constexpr size_t kMostSliceBytes = size_t{64} << 20;
+  // Up to here a short text's padding costs less than the launches of another slice.
+  static constexpr size_t kMostPaddedBytes = size_t{4} << 20;
   static constexpr uint32_t kPitchUnit = 16;
 };
 
@@ -20,7 +22,7 @@ struct Text {
   const uint8_t* pieces = nullptr;  // For decoding.
 };
 
-// Texts with the same stages and like lengths, the longest first.
+// Texts with the same stages, the longest first.
 using Slice = std::span<Text>;
 
 template <typename Run>
@@ -38,7 +40,8 @@ void for_each_slice(std::vector<Text>& texts, Workspace& workspace, Run run) {
     size_t count = 1;
     while (count < std::min<size_t>(left.size(), ByteRuns::kMostCount) &&
            (count + 1) * longest <= most && kind(left[count]) == kind(left[0]) &&
-           left[count].head.length >= longest / 2)
+           (left[count].head.length >= longest / 2 ||
+            (count + 1) * longest <= Tuning::kMostPaddedBytes))
       ++count;
     const Workspace::Loan loan(workspace);
     run(left.first(count));

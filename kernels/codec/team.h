@@ -80,6 +80,15 @@ struct Copy {
   uint32_t bytes;
 };
 
+// For a near part of the space, which the GPU then reaches by its faster instructions.
+template <typename T>
+HARTLEY_INLINE T* as_near(T* part) {
+#ifdef __CUDACC__
+  __builtin_assume(__isShared(part));
+#endif
+  return part;
+}
+
 // 0, -1, 1, -2, ... become 0, 1, 2, 3, ...
 template <typename Word>
 HARTLEY_INLINE Word zigzag(Word word) {

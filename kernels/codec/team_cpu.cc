@@ -179,7 +179,8 @@ class Team {
     }
   }
   static uint32_t peek(const uint32_t& slot) { return slot; }
-  static void add_one(uint32_t& count) { ++count; }
+  // Volatile, or the loop around it could be vectorised as if no two counts were the same.
+  static void add_one(volatile uint32_t& count) { count = count + 1; }
   // These two return what was there.
   static uint32_t claim(uint32_t& slot, uint32_t owner) {
     return slot == 0 ? std::exchange(slot, owner) : slot;

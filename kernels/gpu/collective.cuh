@@ -112,6 +112,14 @@ __device__ __forceinline__ T warp_reduce(T value, Combine combine) {
   return value;
 }
 
+__device__ __forceinline__ uint32_t warp_sum(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(kWholeWarp, value);
+#else
+  return warp_reduce(value, [](uint32_t a, uint32_t b) { return a + b; });
+#endif
+}
+
 // Gives every thread the result, and is a barrier. CUB's needs the block's size at compile time;
 // this takes any whole number of warps, since small windows get small blocks.
 template <typename T, typename Combine>

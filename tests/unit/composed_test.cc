@@ -253,6 +253,16 @@ TEST_P(ComposedTest, BlockSortingTakesAnyBytes) {
   }
 }
 
+// Each span takes over bits from the one before, and the last of a stripe may be a single bit.
+TEST_P(ComposedTest, AStripeMayEndAnywhereInASpan) {
+  for (size_t length = 5000; length < 5000 + 64; ++length) {
+    Bytes text(length);
+    for (size_t i = 0; i < length; ++i) text[i] = i / 100 % 3 == 0 ? random() % 40 : 0;
+    const Bytes frame = expect_kept(describe(SampleType::kU8, 1), "mtf+huffman", block_of(text));
+    EXPECT_EQ(stages_of(frame), "mtf+huffman");
+  }
+}
+
 TEST_P(ComposedTest, AWholeFrameOfTextIsOneBlock) {
   std::vector<std::string> words(3000);
   for (std::string& word : words) {

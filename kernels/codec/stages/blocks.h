@@ -52,22 +52,24 @@ HARTLEY_INLINE uint32_t take_residual(Decoder& decoder, Tokens tokens) {
   return unzigzag(tokens.kept_bits(token) << bits | decoder.bits(bits));
 }
 
-// code(stripe, to) gives a block's length, and writes it unless `to` is null.
-template <typename Team, typename Code>
-HARTLEY_STAGE void write_blocks(Team& team, const Space& space, Stripes stripes, Writer& out,
-                                Code code) {
+// Writes the blocks' lengths, and leaves where each ends in the space. Returns where the first
+// goes, or null if they do not fit.
+template <typename Team, typename Length>
+HARTLEY_STAGE uint8_t* place_blocks(Team& team, const Space& space, Stripes stripes, Writer& out,
+                                    Length length) {
   uint32_t* const ends = space.stripe_ends;
-  team.each(0, stripes.count(), [=](Index stripe) { ends[stripe] = code(stripe, nullptr); });
+  team.each(0, stripes.count(), [=](Index stripe) { ends[stripe] = length(stripe); });
   const uint32_t total = team.template scan<1>(
       stripes.count(), [=](Index stripe) { return ends[stripe]; },
       [=](Index stripe, uint32_t end) { ends[stripe] = end; });
   write_lengths(team, ends, stripes.count(), out);
-  if (out.fits(total)) {
-    team.each(0, stripes.count(), [=, to = out.data + out.size](Index stripe) {
-      code(stripe, to + (stripe > 0 ? ends[stripe - 1] : 0));
-    });
-  }
+  uint8_t* const first = out.fits(total) ? out.data + out.size : nullptr;
   out.size += total;
+  return first;
+}
+
+HARTLEY_INLINE uint32_t start_of_block(const uint32_t* ends, Index stripe) {
+  return stripe > 0 ? ends[stripe - 1] : 0;
 }
 
 // decode(stripe, block) returns whether the block was sound.
@@ -84,17 +86,21 @@ HARTLEY_STAGE bool read_blocks(Team& team, const Space& space, Reader& in, Strip
 }
 
 template <typename Encoder, typename Team>
-HARTLEY_TEAM void encode_blocks(Team& team, const Space& space, Stripes stripes, Tokens tokens,
-                                Writer& out) {
-  write_blocks(team, space, stripes, out,
-               [=, residuals = space.striped, codes = space.codes](Index stripe, uint8_t* to) {
-                 typename Encoder::Memory memory;
-                 Encoder encoder(codes, to, memory);
-                 each_residual(stripes, stripe, [&](uint32_t, Index slot) {
-                   put_residual(encoder, tokens, residuals[slot]);
-                 });
-                 return encoder.finish();
-               });
+HARTLEY_STAGE void encode_blocks(Team& team, const Space& space, Stripes stripes, Tokens tokens,
+                                 Writer& out) {
+  const auto code = [=, residuals = space.striped, codes = space.codes](Index stripe, uint8_t* to) {
+    typename Encoder::Memory memory;
+    Encoder encoder(codes, to, memory);
+    each_residual(stripes, stripe,
+                  [&](uint32_t, Index slot) { put_residual(encoder, tokens, residuals[slot]); });
+    return encoder.finish();
+  };
+  uint8_t* const to =
+      place_blocks(team, space, stripes, out, [=](Index stripe) { return code(stripe, nullptr); });
+  if (to == nullptr) return;
+  team.each(0, stripes.count(), [=, ends = space.stripe_ends](Index stripe) {
+    code(stripe, to + start_of_block(ends, stripe));
+  });
 }
 
 template <typename Decoder, typename Team>

@@ -5,10 +5,14 @@
 
 namespace hartley::codec::inline HARTLEY_DEVICE {
 
-// The most tokens in a table, and the most bits in a code.
+// The most tokens in a table, and the most bits in a code. The tables follow one another.
 struct CodeShape {
-  uint32_t tokens;
-  uint32_t precision;
+  uint32_t tokens = kTokens;
+  uint32_t precision = kPrecision;
+  uint32_t tables = 1;
+
+  HARTLEY_INLINE uint32_t symbols() const { return tables * tokens; }
+  HARTLEY_INLINE uint32_t token_of(Index symbol) const { return symbol & (tokens - 1); }
 };
 
 template <uint32_t kLongest>
@@ -30,6 +34,9 @@ class HuffmanEncoder {
     if (out_.data == nullptr) return;
     for (; bits_ >= 8; bits_ -= 8) out_.put(static_cast<uint32_t>(held_ >> (bits_ - 8)));
   }
+  // With nowhere to write, how many bits were put, and the last of them.
+  HARTLEY_INLINE uint32_t bits() const { return bits_; }
+  HARTLEY_INLINE uint8_t tail() const { return static_cast<uint8_t>(held_); }
   HARTLEY_INLINE uint32_t finish() {
     if (out_.data == nullptr) return ceil_div(bits_, 8);
     if (bits_ > 0) out_.put(static_cast<uint32_t>(held_ << (8 - bits_)));
@@ -78,17 +85,16 @@ class HuffmanDecoder {
   uint32_t bits_ = 0;
 };
 
-// Huffman's merging, on `used` counts that rise. Each is taken as at least `floor`. Leaves every
-// node's depth in `nodes`, the leaves first, and returns the greatest.
-HARTLEY_INLINE uint32_t merge_nodes(const uint64_t* leaves, uint32_t used, uint32_t floor,
-                                    uint32_t* nodes) {
+// Huffman's merging, in place, on the counts of the `used` tokens in `order`, which rise. Each is
+// taken as at least `floor`. Leaves the depths of the inner nodes, and returns the deepest leaf's.
+HARTLEY_INLINE uint32_t merge_nodes(const uint32_t* counts, const uint8_t* order, uint32_t used,
+                                    uint32_t floor, uint32_t* nodes) {
+  for (uint32_t i = 0; i < used; ++i) nodes[i] = greatest(counts[order[i]], floor);
+  const uint32_t root = used - 2;
+  // An inner node takes the place of a leaf that is spent. Its count gives way to its parent's
+  // index, and that to its depth.
   HARTLEY_ROLLED
-  for (uint32_t i = 0; i < used; ++i)
-    nodes[i] = greatest(static_cast<uint32_t>(leaves[i] / kTokens), floor);
-  const uint32_t root = 2 * used - 2;
-  // A node's count gives way to its parent's index, and that to its depth.
-  HARTLEY_ROLLED
-  for (uint32_t leaf = 0, merged = used, next = used; next <= root; ++next) {
+  for (uint32_t leaf = 0, merged = 0, next = 0; next <= root; ++next) {
     uint32_t total = 0;
     for (int child = 0; child < 2; ++child) {
       const bool takes_leaf = leaf < used && (merged == next || nodes[leaf] <= nodes[merged]);
@@ -101,58 +107,88 @@ HARTLEY_INLINE uint32_t merge_nodes(const uint64_t* leaves, uint32_t used, uint3
   nodes[root] = 0;
   HARTLEY_ROLLED
   for (uint32_t i = root; i-- > 0;) nodes[i] = nodes[nodes[i]] + 1;
-  return nodes[0];
+  return nodes[0] + 1;
 }
 
-// Rare tokens are counted as commoner until no code is too long. Those from `end` on do not occur,
-// and if none does, none has a code.
-template <typename Team>
-HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, const uint32_t* counts,
-                                  uint32_t end, CodeShape shape, uint8_t* lengths) {
-  const auto count = [=](Index t) { return t < end ? counts[t] : 0; };
-  const uint32_t occurring =
-      sum(team, shape.tokens, [=](Index t) { return uint32_t{count(t) > 0}; });
-  if (occurring == 0) return team.each(0, shape.tokens, [=](Index t) { lengths[t] = 0; });
-  uint64_t* const leaves = space.keys;
-  // Of the tokens that never occur, the lowest come last.
-  team.each(0, shape.tokens,
-            [=](Index t) { leaves[t] = uint64_t{count(t)} * kTokens + (kTokens - 1 - t); });
-  team.sort(leaves, shape.tokens);
-  // A code needs two tokens, even if one never occurs.
-  const uint32_t used = greatest(occurring, 2U);
-  const uint32_t unused = shape.tokens - used;
-  uint32_t* const depths = space.codes;
-  team.once([=] {
-    uint32_t floor = 1;
+// `lengths` starts with the `used` tokens that occur, the rarest first. Rare ones are counted as
+// commoner until no code is too long.
+HARTLEY_INLINE void choose_table_lengths(const uint32_t* counts, uint32_t used, CodeShape shape,
+                                         uint32_t* nodes, uint8_t* lengths) {
+  const uint8_t* const order = lengths;
+  if (used == 1) {
+    // A code needs two tokens, even if one never occurs.
+    nodes[0] = kTokens + order[0];
+    nodes[used++] = kTokens + (order[0] == 0 ? 1 : 0);
+  } else if (used > 1) {
     HARTLEY_ROLLED
-    while (merge_nodes(leaves + unused, used, floor, depths) > shape.precision) floor *= 2;
-    return floor;
-  });
-  team.each(0, shape.tokens, [=](Index i) {
-    lengths[kTokens - 1 - leaves[i] % kTokens] =
-        static_cast<uint8_t>(i < unused ? 0 : depths[i - unused]);
-  });
-}
-
-// Shorter codes come first. Returns whether the lengths make a whole code.
-template <typename Team>
-HARTLEY_STAGE bool assign_codes(Team& team, const uint8_t* lengths, CodeShape shape,
-                                uint32_t* codes) {
-  const uint32_t all = 1U << shape.precision;
-  const auto slots = [=](Index t) {
-    return lengths[t] == 0 ? 0 : lengths[t] > shape.precision ? 2 * all : all >> lengths[t];
-  };
-  if (sum(team, shape.tokens, slots) != all) return false;
-  team.each(0, shape.tokens, [=](Index t) {
-    uint32_t start = 0;
+    for (uint32_t floor = 1; merge_nodes(counts, order, used, floor, nodes) > shape.precision;)
+      floor *= 2;
+    // The places at a depth that inner nodes leave go to the commonest tokens that are left.
     HARTLEY_ROLLED
-    for (Index other = 0; other < shape.tokens && lengths[t] > 0; ++other) {
-      if (lengths[other] < lengths[t] || (lengths[other] == lengths[t] && other < t))
-        start += slots(other);
+    for (uint32_t depth = 0, places = 1, inner = used - 1, leaf = used; places > 0; ++depth) {
+      const uint32_t before = inner;
+      HARTLEY_ROLLED
+      while (inner > 0 && nodes[inner - 1] == depth) --inner;
+      HARTLEY_ROLLED
+      for (const uint32_t end = leaf - (places - (before - inner)); leaf > end; --leaf)
+        nodes[leaf - 1] = depth * kTokens + order[leaf - 1];
+      places = 2 * (before - inner);
     }
-    codes[t] = slots(t) | start << 16;
+  }
+  for (uint32_t t = 0; t < shape.tokens; ++t) lengths[t] = 0;
+  for (uint32_t i = 0; i < used; ++i)
+    lengths[nodes[i] % kTokens] = static_cast<uint8_t>(nodes[i] / kTokens);
+}
+
+// From the space's counts to its weights, with a member for each table. The tokens from `end` on
+// do not occur, and if none does, none has a code.
+template <typename Team>
+HARTLEY_STAGE void choose_lengths(Team& team, const Space& space, uint32_t end, CodeShape shape) {
+  const uint32_t* const counts = as_near(space.counts);
+  uint8_t* const lengths = as_near(space.weights);
+  team.each(0, shape.symbols(), [=](Index symbol) {
+    const uint32_t token = shape.token_of(symbol);
+    if (token >= end || counts[symbol] == 0) return;
+    const uint32_t* const table = counts + (symbol - token);
+    // Among equals the highest token is first. Taking 1 from a count of 0 puts it behind all.
+    const uint32_t own = table[token] - 1;
+    uint32_t rank = 0;
+    for (uint32_t other = 0; other < end; ++other)
+      rank += table[other] - 1 < own + (other > token ? 1 : 0) ? 1 : 0;
+    lengths[symbol - token + rank] = static_cast<uint8_t>(token);
   });
-  return true;
+  team.each(0, shape.tables, [=, nodes = as_near(space.codes)](Index table) {
+    const Index at = table * shape.tokens;
+    uint32_t used = 0;
+    for (Index t = at; t < at + end; ++t) used += counts[t] > 0 ? 1 : 0;
+    choose_table_lengths(counts + at, used, shape, nodes + at, lengths + at);
+  });
+}
+
+// From the space's weights to its codes, the shorter first. Returns a bit for each table whose
+// lengths make a whole code. The codes of any other mean nothing.
+template <typename Team>
+HARTLEY_STAGE uint32_t assign_codes(Team& team, const Space& space, CodeShape shape) {
+  const uint32_t all = 1U << shape.precision;
+  const auto slots = [=](uint32_t length) {
+    return length == 0 ? 0 : length > shape.precision ? 2 * all : all >> length;
+  };
+  return any_bits(team, shape.symbols(),
+                  [=, lengths = as_near(space.weights), codes = space.codes](Index symbol) {
+                    const uint32_t own = lengths[symbol];
+                    if (own == 0) return codes[symbol] = 0;
+                    const uint32_t token = shape.token_of(symbol);
+                    const uint8_t* const table = lengths + (symbol - token);
+                    uint32_t start = 0;
+                    uint32_t total = 0;
+                    for (uint32_t other = 0; other < shape.tokens; ++other) {
+                      total += slots(table[other]);
+                      start +=
+                          table[other] < own + (other < token ? 1 : 0) ? slots(table[other]) : 0;
+                    }
+                    codes[symbol] = slots(own) | start << 16;
+                    return uint32_t{total == all} << symbol / shape.tokens;
+                  });
 }
 
 template <typename Team>
@@ -167,8 +203,8 @@ HARTLEY_STAGE void fill_slots(Team& team, const uint32_t* codes, CodeShape shape
 template <typename Team>
 HARTLEY_TEAM void encode_huffman(Team& team, const Space& space, Stripes stripes, Tokens tokens,
                                  Writer& out) {
-  choose_lengths(team, space, space.counts, tokens.count(), {kTokens, kPrecision}, space.weights);
-  assign_codes(team, space.weights, {kTokens, kPrecision}, space.codes);
+  choose_lengths(team, space, tokens.count(), {});
+  assign_codes(team, space, {});
   write_weights(team, space.weights, tokens, out);
   encode_blocks<HuffmanEncoder<kPrecision>>(team, space, stripes, tokens, out);
 }
@@ -176,8 +212,8 @@ HARTLEY_TEAM void encode_huffman(Team& team, const Space& space, Stripes stripes
 template <typename Team>
 HARTLEY_TEAM bool decode_huffman(Team& team, const Space& space, Reader& in, Stripes stripes,
                                  Tokens tokens) {
-  if (!assign_codes(team, space.weights, {kTokens, kPrecision}, space.codes)) return false;
-  fill_slots(team, space.codes, {kTokens, kPrecision}, space.slots);
+  if (assign_codes(team, space, {}) == 0) return false;
+  fill_slots(team, space.codes, {}, space.slots);
   return decode_blocks<HuffmanDecoder<kPrecision>>(team, space, in, stripes, tokens);
 }
 
