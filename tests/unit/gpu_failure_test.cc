@@ -1,6 +1,7 @@
 // A GPU that fails in the middle of ingest changes no row and no result.
 #include <gmock/gmock.h>
 
+#include <iostream>
 #include <latch>
 
 #include "gpu_faults.h"
@@ -48,13 +49,20 @@ void pretend(Rig& rig, const std::function<Status()>& before) {
   };
 }
 
+// A death test's child reports nothing by itself.
+[[noreturn]] void exit_with_failures() {
+  const auto& result = *::testing::UnitTest::GetInstance()->current_test_info()->result();
+  for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
+  std::_Exit(result.Failed() ? 1 : 0);
+}
+
 // CUDA cannot be used again in a process where it has failed, and a stuck lane's memory is leaked.
 void in_own_process(const std::function<void()>& body) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(
       {
         body();
-        std::_Exit(::testing::Test::HasFailure() ? 1 : 0);
+        exit_with_failures();
       },
       ::testing::ExitedWithCode(0), "");
 }
@@ -141,6 +149,7 @@ TEST(GpuFailure, ARealKernelFaultChangesNoOutput) {
   });
 }
 
+// It takes all the GPU's memory, so no other process can start on that meanwhile.
 TEST(GpuFailure, NoFreeDeviceMemoryAtStartChangesNoOutput) {
   if (engine_on(Device::kGpu) == nullptr) GTEST_SKIP() << "skipped: no GPU";
   in_own_process([] {
