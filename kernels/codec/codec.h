@@ -50,9 +50,9 @@ Result<Codec> parse_codec(std::string_view spec);
 Result<Codec> parse_codec(std::string_view spec, const Description& description);
 Status check_chain(const Chain& chain, uint32_t channels, ImageShape image);
 
-// "160x120", the width first.
 // The rows of an image if that many are allowed, or else of a line, or else 1.
 uint32_t unit_within(ImageShape image, uint32_t most);
+// "160x120", the width first.
 Result<ImageShape> parse_image_shape(std::string_view text);
 Status check_image_shape(ImageShape image);
 

@@ -12,8 +12,8 @@
 //   sums<k>(n, f, to, pitch)      leaves the sum of every f(i, j) in to[j * pitch], for j below k
 //   scan(n, f, g)                 g(i, f(0) + ... + f(i)), and returns the total
 //   map(n, load, finish)          finish(i, load(i)), and returns the bits that any call gave
-//   map_in(rows, columns, l, f)   f(row, column, l(row, column))
 //   map_and_flag(n, l, f, words)  the same, and packs each call's flag, from the lowest bit
+//   map_in(rows, columns, l, f)   f(row, column, l(row, column))
 //   tally(n, f, counts, bins)     counts the tokens of f(i), and sums their raw bits
 //   copy(n, part)                 copies each part(i)
 //
@@ -27,6 +27,8 @@
 #include "kernels/codec/group.h"
 
 #ifdef __CUDACC__
+#include "kernels/gpu/collective.cuh"
+
 // nvcc gives each device function a stub on the host, which must not pass for the CPU's.
 #define HARTLEY_DEVICE on_gpu
 #define HARTLEY_UNROLL _Pragma("unroll")
@@ -84,9 +86,10 @@ struct Copy {
 template <typename T>
 HARTLEY_INLINE T* as_near(T* part) {
 #ifdef __CUDACC__
-  __builtin_assume(__isShared(part));
-#endif
+  return gpu::in_shared(part);
+#else
   return part;
+#endif
 }
 
 // 0, -1, 1, -2, ... become 0, 1, 2, 3, ...

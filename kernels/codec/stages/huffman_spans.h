@@ -74,7 +74,7 @@ HARTLEY_INLINE uint32_t bits_of_place(uint32_t place) { return least(place + 1, 
 HARTLEY_INLINE uint32_t join_spans(Spans spans, Index stripe, SpanMark* marks) {
   RecentTables recent;
   SpanMark before{};
-  SpanMark* mark = marks + spans.of(stripe, 0);
+  SpanMark* mark = marks + spans.first_of(stripe);
   for (uint32_t left = ceil_div(spans.stripes.length_of(stripe), kSpanSteps); left > 0;
        --left, mark += kLanes) {
     const SpanMark own = *mark;

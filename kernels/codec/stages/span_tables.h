@@ -27,8 +27,8 @@ struct Spans {
 
   HARTLEY_INLINE uint32_t in_stripe() const { return ceil_div(stripes.steps, kSpanSteps); }
   HARTLEY_INLINE uint32_t count() const { return stripes.tiles() * in_stripe() * kLanes; }
-  HARTLEY_INLINE Index of(Index stripe, uint32_t step) const {
-    return (stripe / kLanes * in_stripe() + step / kSpanSteps) * kLanes + stripe % kLanes;
+  HARTLEY_INLINE Index first_of(Index stripe) const {
+    return stripe / kLanes * in_stripe() * kLanes + stripe % kLanes;
   }
   HARTLEY_INLINE Place place_of(Index span) const {
     const auto row = static_cast<uint32_t>(span / kLanes);
