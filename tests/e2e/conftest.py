@@ -121,3 +121,12 @@ def connect(generated):
 @pytest.fixture
 def api(daemon, connect):
     return connect(daemon)
+
+
+@pytest.fixture
+def kept():
+    """Takes containers, and stops them after the test."""
+    containers = []
+    yield lambda container: containers.append(container) or container
+    for container in containers:
+        container.stop()

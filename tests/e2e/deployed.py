@@ -19,6 +19,7 @@ DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm/hartley"
 RULES = CHART / "monitoring/rules.yaml"
 DASHBOARD = CHART / "monitoring/dashboard.json"
+BOARD = json.loads(DASHBOARD.read_text())
 
 
 def tool(name):
@@ -179,3 +180,11 @@ def secret_files(release, name):
 
 def secret_of(files):
     return {"data": {key: base64.b64encode(text.encode()).decode() for key, text in files.items()}}
+
+
+def make_secrets(folder, **options):
+    return run(DEPLOY / "make-secrets", folder, **options)
+
+
+def vouches(ca, certificate, *checks):
+    return run("openssl", "verify", "-CAfile", ca, *checks, certificate).endswith(": OK\n")
