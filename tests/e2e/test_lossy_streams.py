@@ -102,6 +102,9 @@ def test_a_restart_in_mid_flow_loses_no_row_bookmark_or_result(daemon, connect, 
             call.chunk(1, at, samples[at : at + 20_000], bookmark=b"here")
         durable = end if end == len(samples) else end - 60_000
         call.reached(1, durable)
+        # Rows that a crash finds unframed stay exact, so one round waits for a lossy frame.
+        if end == 700_000:
+            call.reached(1, first + ROWS_IN_FRAME, "framed")
         getattr(daemon, how)()
         daemon.start()
     assert_measured_as_sent(daemon, "s", samples)
@@ -176,6 +179,8 @@ def test_a_change_of_codec_applies_from_the_next_row(daemon, connect):
         send(call, samples, n * 300_000, (n + 1) * 300_000)
         call.reached(1, (n + 1) * 300_000)
         api.UpdateStream(name="s", codec=codecs[min(n + 1, 3)])
+        if codec == LOSSY:
+            call.reached(1, (n + 1) * 300_000, "framed")
         if n % 2 == 0:
             daemon.kill()
             daemon.start()
